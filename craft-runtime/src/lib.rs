@@ -1,3 +1,52 @@
 //! The event bus for contracts that craft generates.
+//!
+//! A service [includes its design](include_design), connects a [`Bus`], subscribes handlers under
+//! a [`Group`] and publishes through the descriptors ([`ContractExt`]). A handler steers what
+//! happens to an event by the [`Failure`] that it returns; no event is dropped unless it says so.
+
+mod bus;
+mod contract;
+mod dead_letter;
+mod engine;
+mod error;
+mod event;
+mod failure;
+mod group;
+mod health;
+mod message;
+pub mod middleware;
+mod plan;
+mod publish;
+mod registry;
+mod subscription;
+mod sync;
+#[cfg(feature = "testing")]
+pub mod testing;
+pub mod transport;
+mod wire;
 
 pub use craft_core;
+pub use craft_core::{Contract, PayloadError};
+
+pub use bus::{Bus, BusBuilder};
+pub use contract::ContractExt;
+pub use dead_letter::{DeadLetter, Reason};
+pub use error::{Error, PublishAllError, PublishError, Refusal, SubscribeError};
+pub use event::Event;
+pub use failure::{Disposition, Failure};
+pub use group::{Group, Start};
+pub use health::{GroupHealth, Health};
+pub use message::Message;
+pub use middleware::Middleware;
+pub use plan::{Plan, PlannedConsumer, PlannedGroup};
+pub use publish::{Outgoing, Publish, Published};
+pub use subscription::{Listener, Subscription};
+pub use wire::{Format, MAX_EVENT_BYTES};
+
+/// A point in time, in UTC.
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+
+/// What nearly every service needs: `use craft_runtime::prelude::*;`.
+pub mod prelude {
+    pub use crate::{Bus, Contract, ContractExt, Event, Failure, Group};
+}

@@ -1,0 +1,110 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Bus, Context};
+use crate::middleware::DynMiddleware;
+use crate::transport::{self, Memory, Publisher, Subscriber, Transport};
+use crate::{Disposition, Error, Format, Middleware};
+
+/// Options for a [`Bus`]. Choosing the transport finishes it.
+#[derive(Clone)]
+#[must_use]
+pub struct BusBuilder {
+    source: String,
+    consumer: Option<String>,
+    format: Option<Format>,
+    shutdown_timeout: Duration,
+    chain: Vec<Arc<dyn DynMiddleware>>,
+    required: Vec<Disposition>,
+}
+
+impl BusBuilder {
+    pub(super) fn new(source: String) -> Self {
+        Self {
+            source,
+            consumer: None,
+            format: None,
+            // Leaves time to settle inside Kubernetes' grace period of 30 seconds.
+            shutdown_timeout: Duration::from_secs(20),
+            chain: Vec::new(),
+            required: Vec::new(),
+        }
+    }
+
+    /// Wraps every handler of the bus, inside the middleware that was added before.
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.chain.push(Arc::new(middleware));
+        self
+    }
+
+    /// Names this replica at the broker. No two live replicas may share a name.
+    /// Default: the host's name and six random hex digits.
+    pub fn consumer_name(mut self, name: impl Into<String>) -> Self {
+        self.consumer = Some(name.into());
+        self
+    }
+
+    /// Reads and writes this format instead of the transport's own.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Refuses listeners if the transport cannot do this, so that a wrong URL shows at start.
+    pub fn require(mut self, disposition: Disposition) -> Self {
+        self.required.push(disposition);
+        self
+    }
+
+    /// How long shutdown waits for running handlers before it cancels them. Default: 20 seconds.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.shutdown_timeout = timeout;
+        self
+    }
+
+    /// Connects to the broker that the URL's scheme names, such as `memory://` or `redis://`.
+    /// A wrong address or password fails here.
+    pub async fn connect(self, url: &str) -> Result<Bus, Error> {
+        let transport = transport::connect(url.trim()).await?;
+        Ok(self.build(transport.clone(), Some(transport)))
+    }
+
+    /// Uses a broker of its own, inside this process. Once started, it keeps only dead letters and
+    /// what its groups have yet to handle. To share one between buses, see [`Memory`].
+    pub fn memory(self) -> Bus {
+        self.transport(Memory::private())
+    }
+
+    /// Uses this transport.
+    pub fn transport(self, transport: impl Transport) -> Bus {
+        let transport = Arc::new(transport);
+        self.build(transport.clone(), Some(transport))
+    }
+
+    /// Uses two halves of different makes. Dead letters go through `publisher`.
+    pub fn halves(self, publisher: impl Publisher, subscriber: impl Subscriber) -> Bus {
+        self.build(Arc::new(publisher), Some(Arc::new(subscriber)))
+    }
+
+    /// Makes a bus that only publishes.
+    pub fn publisher(self, publisher: impl Publisher) -> Bus {
+        self.build(Arc::new(publisher), None)
+    }
+
+    fn build(self, publisher: Arc<dyn Publisher>, subscriber: Option<Arc<dyn Subscriber>>) -> Bus {
+        let consumer = self.consumer.filter(|name| !name.is_empty()).unwrap_or_else(|| {
+            format!("{}-{:06x}", gethostname::gethostname().display(), fastrand::u32(..1 << 24))
+        });
+        let context = Context {
+            source: self.source,
+            consumer,
+            format: self.format.unwrap_or_else(|| publisher.format()),
+            shutdown_timeout: self.shutdown_timeout,
+            publisher,
+            subscriber,
+            chain: self.chain,
+            required: self.required,
+        };
+        Bus { context: Arc::new(context), state: Arc::default() }
+    }
+}

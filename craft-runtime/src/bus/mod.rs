@@ -1,0 +1,155 @@
+mod builder;
+mod lifecycle;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use builder::BusBuilder;
+
+use crate::engine::Engine;
+use crate::middleware::DynMiddleware;
+use crate::registry::Registry;
+use crate::sync::lock;
+use crate::transport::{Publisher, Redelivery, Subscriber, TransportError};
+use crate::{
+    DeadLetter, Disposition, Error, Failure, Format, Group, Message, Plan, Refusal, SubscribeError,
+    Subscription, wire,
+};
+
+/// A service's connection to its broker. Cheap to clone; clones share everything.
+///
+/// A started bus consumes until [`shutdown`](Self::shutdown), also when every clone is dropped.
+#[derive(Clone)]
+pub struct Bus {
+    pub(crate) context: Arc<Context>,
+    state: Arc<State>,
+}
+
+/// What a bus was built with.
+pub(crate) struct Context {
+    pub source: String,
+    pub consumer: String,
+    pub format: Format,
+    pub shutdown_timeout: Duration,
+    pub publisher: Arc<dyn Publisher>,
+    subscriber: Option<Arc<dyn Subscriber>>,
+    chain: Vec<Arc<dyn DynMiddleware>>,
+    required: Vec<Disposition>,
+}
+
+#[derive(Default)]
+struct State {
+    listeners: Mutex<Listeners>,
+    /// Held while starting, so that a shutdown waits to see how that ends.
+    starting: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Listeners {
+    registry: Registry,
+    phase: Phase,
+}
+
+#[derive(Default, Clone)]
+enum Phase {
+    #[default]
+    Registering,
+    Starting,
+    Started(Arc<Engine>),
+    Stopped,
+}
+
+impl Bus {
+    /// Options for a bus. `source` is the service's name, which every event carries.
+    pub fn builder(source: impl Into<String>) -> BusBuilder {
+        BusBuilder::new(source.into())
+    }
+
+    /// Connects with default options; see [`BusBuilder::connect`].
+    pub async fn connect(source: impl Into<String>, url: &str) -> Result<Self, Error> {
+        Self::builder(source).connect(url).await
+    }
+
+    /// A bus on a broker of its own, inside this process; see [`BusBuilder::memory`].
+    pub fn memory(source: impl Into<String>) -> Self {
+        Self::builder(source).memory()
+    }
+
+    /// Has `handler` called for every event on `topic`, with the payload left as JSON.
+    pub fn subscribe_raw<H, F>(
+        &self,
+        topic: &str,
+        group: Group,
+        handler: H,
+    ) -> Result<(), SubscribeError>
+    where
+        H: FnOnce(Message) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        self.register(Subscription::raw(topic, group, handler))
+    }
+
+    /// What this bus listens to, before or after it starts.
+    pub fn plan(&self) -> Plan {
+        Plan::of(&lock(&self.state.listeners).registry)
+    }
+
+    /// Every dead letter of `topic`, oldest first.
+    pub async fn dead_letters(&self, topic: &str) -> Result<Vec<DeadLetter>, Error> {
+        let subscriber = (self.context.subscriber.as_ref())
+            .ok_or_else(|| TransportError::permanent(Refusal::PublishOnly))?;
+        let topic = wire::dead_letter::topic_for(topic);
+        let (mut letters, mut after) = (Vec::new(), None);
+        loop {
+            let page = subscriber.read(&topic, after.as_deref(), 256).await?;
+            if page.is_empty() {
+                return Ok(letters);
+            }
+            for (position, record) in page {
+                letters.push(wire::dead_letter::read(&record).ok_or_else(|| {
+                    TransportError::permanent(format!("{position} on {topic} is no dead letter"))
+                })?);
+                after = Some(position);
+            }
+        }
+    }
+
+    pub(crate) fn register(&self, mut subscription: Subscription) -> Result<(), SubscribeError> {
+        let listener = &subscription.listener;
+        let contract = listener.contract().unwrap_or(listener.topic()).to_owned();
+        let group = listener.group;
+        subscription.chain.splice(..0, self.context.chain.iter().cloned());
+        let mut listeners = lock(&self.state.listeners);
+        match listeners.phase {
+            Phase::Registering => self.context.supports(&group),
+            _ => Err(Refusal::Started),
+        }
+        .and_then(|()| listeners.registry.add(subscription))
+        .map_err(|refusal| SubscribeError { contract, group: group.name.into(), refusal })
+    }
+}
+
+impl Context {
+    fn supports(&self, group: &Group) -> Result<(), Refusal> {
+        let can = self.subscriber.as_ref().ok_or(Refusal::PublishOnly)?.capabilities();
+        // A broker that keeps nothing keeps no dead letter either.
+        let lacking = |&&disposition: &&Disposition| {
+            can.redelivery == Redelivery::Never && disposition != Disposition::Settle
+        };
+        match self.required.iter().find(lacking) {
+            Some(&disposition) => Err(Refusal::MissingDisposition(disposition)),
+            None if group.ordered && !can.ordered => Err(Refusal::Unordered),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Bus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bus")
+            .field("source", &self.context.source)
+            .field("consumer", &self.context.consumer)
+            .finish_non_exhaustive()
+    }
+}

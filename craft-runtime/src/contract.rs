@@ -1,0 +1,40 @@
+use crate::{
+    Bus, Contract, Event, Failure, Group, Outgoing, Publish, SubscribeError, Subscription,
+};
+
+/// What a service does with a descriptor. Every [`Contract`] has these methods.
+pub trait ContractExt: Contract + Sized {
+    /// Publishes `payload` when awaited, and returns once the broker has it.
+    fn publish<'a>(self, bus: &'a Bus, payload: &Self::Payload) -> Publish<'a> {
+        bus.publish(self.message(payload))
+    }
+
+    /// Validates and encodes `payload`, for [`Bus::publish_all`]. An invalid payload is reported
+    /// when it is published.
+    fn message(self, payload: &Self::Payload) -> Outgoing {
+        Outgoing::of::<Self>(payload)
+    }
+
+    /// Has `handler` called for every event of this contract, as a member of `group`.
+    ///
+    /// The handler is cloned for each call, so `move |event| async move { .. }` can capture a pool
+    /// or an `Arc`. Delivery is at least once: it must cope with a repeat.
+    fn subscribe<H, F>(self, bus: &Bus, group: Group, handler: H) -> Result<(), SubscribeError>
+    where
+        H: FnOnce(Event<Self::Payload>) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        self.subscription(group, handler).register(bus)
+    }
+
+    /// Like [`subscribe`](Self::subscribe), for a listener with middleware or a name of its own.
+    fn subscription<H, F>(self, group: Group, handler: H) -> Subscription
+    where
+        H: FnOnce(Event<Self::Payload>) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        Subscription::typed::<Self, H, F>(group, handler)
+    }
+}
+
+impl<C: Contract> ContractExt for C {}

@@ -1,0 +1,61 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+
+/// An event that a group gave up on, kept on the topic `<topic>.dlq`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeadLetter {
+    /// When the group gave up.
+    pub dead_lettered_at: Timestamp,
+    /// Why.
+    pub reason: Reason,
+    /// The last error.
+    pub error: String,
+    /// How many deliveries it had.
+    pub attempts: u32,
+    /// The group that gave up.
+    pub group: String,
+    /// The replica that did.
+    pub consumer: String,
+    /// The topic that the event came from.
+    pub topic: String,
+    /// The event's body as it was stored: its envelope, or its payload in the bare format.
+    pub event: Vec<u8>,
+    /// Every part, by name, of a broker entry that could not be read as an event, but for its body.
+    pub unreadable_fields: Vec<(Vec<u8>, Vec<u8>)>,
+    /// The event's ordering key.
+    pub key: Option<Vec<u8>>,
+    /// The event's headers.
+    pub headers: Vec<(String, String)>,
+}
+
+/// Why an event became a dead letter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The handler said that trying again would not help.
+    Permanent,
+    /// The last delivery failed, or killed the process.
+    MaxAttemptsExceeded,
+    /// The event is unreadable or breaks its contract.
+    DeserializationFailed,
+}
+
+impl Reason {
+    /// The name on the wire, such as `max_attempts_exceeded`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Permanent => "permanent",
+            Self::MaxAttemptsExceeded => "max_attempts_exceeded",
+            Self::DeserializationFailed => "deserialization_failed",
+        }
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.as_str())
+    }
+}

@@ -1,0 +1,177 @@
+//! One delivery: read it, find its listener, run that with retries in place, and judge the result.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::sleep;
+
+use super::Backoff;
+use super::job::{Job, Step};
+use super::pump::Pump;
+use super::trouble::Activity;
+use crate::failure::Verdict;
+use crate::middleware::{panicked, run_chain};
+use crate::transport::{History, Mark, Outcome, Redelivery};
+use crate::wire::{Contents, printable};
+use crate::{Failure, Message, Reason, Subscription};
+
+const MAX_DELAY: Duration = Duration::from_hours(366 * 24);
+
+tokio::task_local! {
+    /// The event that the current task handles.
+    pub(crate) static HANDLING: Message;
+}
+
+pub(super) enum Ending {
+    Step(Step),
+    Unavailable(Failure),
+}
+
+macro_rules! log {
+    ($level:ident, $pump:expr, $message:expr, $failure:expr, $($text:tt)*) => {
+        tracing::$level!(
+            group = $pump.group.name,
+            topic = $message.topic(),
+            event_id = $message.id(),
+            correlation_id = $message.correlation_id(),
+            attempt = $message.attempt(),
+            error = printable(&$failure),
+            $($text)*
+        )
+    };
+}
+
+pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
+    let delivery = &job.delivery;
+    let unreadable =
+        |error, id| Ending::Step(Step::reject(Reason::DeserializationFailed, error, id));
+    if let Some(defect) = &delivery.defect {
+        return unreadable(&*defect.error, None);
+    }
+    let mut event = match pump.bus.format.read(&delivery.record) {
+        Ok(event) => event,
+        Err(error) => {
+            return Ending::Step(Step::reject(Reason::DeserializationFailed, error, None));
+        }
+    };
+    let subscription = match pump.routers[job.topic].route(&mut event) {
+        Ok(Some(subscription)) => subscription,
+        Ok(None) => return Ending::Step(pass_on_or_skip(pump, job, &event).await),
+        Err(error) => return unreadable(error, Some(&*event.id)),
+    };
+    let message = Message::new(delivery.record.clone(), event, delivery.attempt);
+    match call_with_retries(pump, subscription, &message).await {
+        Some(Ok(())) => Ending::Step(Step::Settle(Outcome::Ack)),
+        Some(Err(failure)) => Box::pin(judge(pump, job, &message, failure)).await,
+        None => Ending::Step(Step::Settle(job.hand_back())),
+    }
+}
+
+/// For an event that this replica has no listener for.
+async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Contents) -> Step {
+    let router = &pump.routers[job.topic];
+    let (group, topic) = (pump.group.name, &*router.topic);
+    let (event_id, event_type) = (&*event.id, &*event.event_type);
+    let peer_handles = match pump.can.knows_peers {
+        true => pump.cancel.run_until_cancelled(router.peer_handles(pump, job, event)).await,
+        false => Some(false),
+    };
+    if peer_handles == Some(false) {
+        tracing::debug!(group, topic, event_id, event_type, "skipped: no listener");
+        return Step::Settle(Outcome::Ack);
+    }
+    tracing::debug!(group, topic, event_id, event_type, "left to another replica");
+    let delay = (pump.group.lease / 6).min(Duration::from_secs(1));
+    let step = Box::pin(redeliver(pump, job, job.delivery.attempt, delay)).await;
+    if matches!(step, Step::Wait(_)) {
+        router.forget_peers().await;
+    }
+    step
+}
+
+/// `None` if shutdown interrupts it.
+async fn call_with_retries(
+    pump: &Pump,
+    subscription: &Arc<Subscription>,
+    message: &Message,
+) -> Option<Result<(), Failure>> {
+    let group = &pump.group;
+    let mut backoff = Backoff::new(group.first_backoff, group.max_backoff);
+    let mut retries = 0;
+    loop {
+        // The chain catches its own panics; this catches one in a destructor, on cancellation.
+        let call = AssertUnwindSafe(call(pump, subscription, message)).catch_unwind();
+        match call.await.unwrap_or_else(|panic| Some(Err(panicked(&*panic))))? {
+            Err(failure)
+                if retries < group.retries
+                    && matches!(failure.verdict, Verdict::Retry | Verdict::Panic) =>
+            {
+                retries += 1;
+                log!(debug, pump, message, failure, "retry {retries} in place");
+                pump.shared.stop.run_until_cancelled(sleep(backoff.next())).await?;
+            }
+            result => return Some(result),
+        }
+    }
+}
+
+async fn call(
+    pump: &Pump,
+    subscription: &Arc<Subscription>,
+    message: &Message,
+) -> Option<Result<(), Failure>> {
+    let timeout = pump.group.timeout;
+    // Biased and lazy: a handler that is done at its first poll costs no timer.
+    tokio::select! {
+        biased;
+        result = HANDLING.scope(message.clone(), run_chain(subscription, 0, message.clone())) => {
+            Some(result)
+        }
+        () = async { sleep(timeout).await } => {
+            let error = format!("the handler was cancelled at the group's timeout of {timeout:?}");
+            Some(Err(Failure::new(Verdict::Timeout, error)))
+        }
+        () = async { pump.cancel.cancelled().await } => None,
+    }
+}
+
+async fn judge(pump: &Pump, job: &mut Job, message: &Message, failure: Failure) -> Ending {
+    let attempt = message.attempt();
+    let is_last = attempt >= pump.group.max_deliveries || pump.can.redelivery == Redelivery::Never;
+    let reject = |reason| Step::reject(reason, &failure, Some(message.id()));
+    Ending::Step(match failure.verdict {
+        Verdict::Unavailable => return Ending::Unavailable(failure),
+        Verdict::Discard => {
+            log!(warn, pump, message, failure, "discarded");
+            Step::Settle(Outcome::Ack)
+        }
+        Verdict::Permanent => reject(Reason::Permanent),
+        Verdict::BadPayload => reject(Reason::DeserializationFailed),
+        Verdict::RedeliverAfter(delay) => redeliver(pump, job, attempt, delay).await,
+        _ if is_last => reject(Reason::MaxAttemptsExceeded),
+        Verdict::Retry | Verdict::Panic | Verdict::Timeout => {
+            let delay = pump.group.delay_after(attempt);
+            log!(warn, pump, message, failure, "failed; redelivering in {delay:?}");
+            redeliver(pump, job, attempt + 1, delay).await
+        }
+    })
+}
+
+async fn redeliver(pump: &Pump, job: &mut Job, attempt: u32, delay: Duration) -> Step {
+    let delay = delay.min(MAX_DELAY);
+    if pump.can.redelivery == Redelivery::Broker && !pump.group.ordered {
+        return Step::Settle(Outcome::Release { attempt, delay });
+    }
+    (job.delivery.attempt, job.delivery.history) = (attempt, History::Clean);
+    mark(pump, job, Mark { attempt, alone: false, delay }).await;
+    Step::Wait(delay)
+}
+
+/// Stores a mark. `false` if shutdown gave up on that.
+pub(super) async fn mark(pump: &Pump, job: &Job, mark: Mark) -> bool {
+    let marks = [(job.delivery.receipt, mark)];
+    let store = pump.troubles.persist(Activity::Mark, || pump.feed.mark(&marks));
+    pump.cancel.run_until_cancelled(store).await.is_some()
+}

@@ -1,0 +1,83 @@
+//! Fetches as much as the prefetch allows, and queues it for the workers.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::job::Job;
+use super::pump::Pump;
+use super::trouble::Activity;
+use crate::transport::{Budget, Delivery, History, Mark};
+
+pub(super) async fn run(pump: &Arc<Pump>) {
+    let keys = RandomState::new();
+    loop {
+        let budget = room(pump).await;
+        let mut batch = pump.troubles.persist(Activity::Fetch, || pump.feed.fetch(budget)).await;
+        acquit(pump, &mut batch).await;
+        admit(pump, batch, &keys);
+        // Lets the workers start before the next read is sent.
+        tokio::task::yield_now().await;
+    }
+}
+
+async fn room(pump: &Pump) -> Budget {
+    loop {
+        pump.pause.over().await;
+        let budget = {
+            let mut state = pump.state();
+            let budget = state.budget();
+            state.fetcher_waits = budget.is_none();
+            budget
+        };
+        match budget {
+            Some(budget) => return budget,
+            None => pump.wake_fetcher.notified().await,
+        }
+    }
+}
+
+/// Most processes die for reasons of their own, so events that were interrupted for the first time
+/// run as usual, as their second attempt. All others with a history stay suspects.
+async fn acquit(pump: &Pump, batch: &mut [Delivery]) {
+    const SECOND: Mark = Mark { attempt: 2, alone: false, delay: Duration::ZERO };
+    if pump.group.max_deliveries <= SECOND.attempt {
+        return;
+    }
+    let mut marks = Vec::new();
+    for delivery in batch {
+        if delivery.history == History::Interrupted && delivery.attempt == 1 {
+            (delivery.history, delivery.attempt) = (History::Clean, SECOND.attempt);
+            marks.push((delivery.receipt, SECOND));
+        }
+    }
+    if !marks.is_empty() {
+        pump.troubles.persist(Activity::Mark, || pump.feed.mark(&marks)).await;
+    }
+}
+
+fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
+    let group = &pump.group;
+    let mut state = pump.state();
+    state.batches += 1;
+    let (count, mut bytes) = (batch.len(), 0);
+    let mut topics = Vec::new();
+    for delivery in batch {
+        let record = &delivery.record;
+        let topic = match &pump.routers[..] {
+            [_] => 0,
+            // A stray topic finds no listener in any router, so its event is not handled as ours.
+            routers => routers.binary_search_by(|each| each.topic.cmp(&record.topic)).unwrap_or(0),
+        };
+        let keyed = group.ordered || (group.concurrency > 1 && record.key.is_some());
+        let (lane, size) = (keyed.then(|| keys.hash_one(&record.key)), record.size());
+        bytes += size;
+        topics.extend((topics.last() != Some(&topic)).then_some(topic));
+        let batch = state.batches;
+        state.lanes.push(Job { delivery, topic, lane, size, batch });
+    }
+    state.held += count;
+    state.held_bytes += bytes;
+    state.prefetch.fetched(count, bytes);
+    topics.into_iter().for_each(|topic| pump.staff(&mut state, topic));
+}

@@ -1,0 +1,121 @@
+//! The jobs that wait for a worker: in each topic's order, and one at a time for each key.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::job::Job;
+
+pub(super) struct Lanes {
+    topics: Vec<Queue>,
+    /// Jobs that run or will soon: all but those in a dormant lane.
+    pub active: usize,
+    /// Active jobs that were passed over because their key is running.
+    pub parked: usize,
+}
+
+#[derive(Default)]
+struct Queue {
+    fetched: VecDeque<Job>,
+    /// Jobs whose lane is theirs now. They are older than all in `fetched`.
+    next_in_lane: VecDeque<Job>,
+    busy: FxHashMap<u64, Lane>,
+}
+
+#[derive(Default)]
+struct Lane {
+    behind: VecDeque<Job>,
+    /// Its first job waits for a redelivery or for its dead letter.
+    dormant: bool,
+}
+
+impl Lanes {
+    pub fn new(topics: usize) -> Self {
+        Self { topics: (0..topics).map(|_| Queue::default()).collect(), active: 0, parked: 0 }
+    }
+
+    pub fn push(&mut self, job: Job) {
+        self.active += 1;
+        self.topics[job.topic].fetched.push_back(job);
+    }
+
+    /// The oldest job of `topic` that may run. It has its lane until it is released.
+    pub fn take(&mut self, topic: usize) -> Option<Job> {
+        let queue = &mut self.topics[topic];
+        if let Some(job) = queue.next_in_lane.pop_front() {
+            return Some(job);
+        }
+        loop {
+            let job = queue.fetched.pop_front()?;
+            match job.lane.map(|key| queue.busy.entry(key)) {
+                None => return Some(job),
+                Some(Entry::Vacant(free)) => {
+                    free.insert(Lane::default());
+                    return Some(job);
+                }
+                Some(Entry::Occupied(mut lane)) => {
+                    match lane.get().dormant {
+                        true => self.active -= 1,
+                        false => self.parked += 1,
+                    }
+                    lane.get_mut().behind.push_back(job);
+                }
+            }
+        }
+    }
+
+    /// Passes the lane of a job that was taken to the next one with its key.
+    pub fn release(&mut self, job: &Job) {
+        self.active -= 1;
+        let queue = &mut self.topics[job.topic];
+        if let Some(Entry::Occupied(mut lane)) = job.lane.map(|key| queue.busy.entry(key)) {
+            match lane.get_mut().behind.pop_front() {
+                Some(next) => {
+                    self.parked -= 1;
+                    queue.next_in_lane.push_back(next);
+                }
+                None => drop(lane.remove()),
+            }
+        }
+    }
+
+    /// Lets a job that was taken keep its lane while it waits.
+    pub fn suspend(&mut self, job: &Job) {
+        let behind = self.set_dormant(job, true);
+        self.active -= behind + 1;
+        self.parked -= behind;
+    }
+
+    /// Undoes `suspend`. The job is then either released or run again.
+    pub fn wake(&mut self, job: &Job) {
+        let behind = self.set_dormant(job, false);
+        self.active += behind + 1;
+        self.parked += behind;
+    }
+
+    /// Queues a job that still has its lane.
+    pub fn run_again(&mut self, job: Job) {
+        self.topics[job.topic].next_in_lane.push_back(job);
+    }
+
+    fn set_dormant(&mut self, job: &Job, dormant: bool) -> usize {
+        let lane = job.lane.and_then(|key| self.topics[job.topic].busy.get_mut(&key));
+        lane.map_or(0, |lane| {
+            lane.dormant = dormant;
+            lane.behind.len()
+        })
+    }
+
+    /// Removes every job that no worker has taken.
+    pub fn clear(&mut self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for queue in &mut self.topics {
+            self.active -= queue.next_in_lane.len() + queue.fetched.len();
+            jobs.extend(queue.next_in_lane.drain(..).chain(queue.fetched.drain(..)));
+            queue.busy.values_mut().for_each(|lane| jobs.extend(lane.behind.drain(..)));
+        }
+        self.active -= std::mem::take(&mut self.parked);
+        jobs
+    }
+}

@@ -1,0 +1,45 @@
+//! Renews the lease of everything held, so that it measures whether the process lives.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use tokio::time::{Instant, sleep};
+
+use super::Backoff;
+use super::pump::Pump;
+use super::trouble::Activity;
+use crate::transport::Receipt;
+
+const RENEWALS_PER_LEASE: u32 = 6;
+
+pub(super) async fn run(pump: Arc<Pump>) {
+    let period = pump.group.lease / RENEWALS_PER_LEASE;
+    loop {
+        sleep(period).await;
+        let mut backoff = Backoff::for_outage();
+        loop {
+            let asked = Instant::now();
+            match pump.troubles.observe(Activity::Renew, pump.feed.renew().await) {
+                Some(lost) => break renewed(&pump, asked, lost.into_iter().collect()),
+                None => sleep(backoff.next().min(period)).await,
+            }
+        }
+    }
+}
+
+fn renewed(pump: &Pump, asked: Instant, lost: FxHashSet<Receipt>) {
+    let mut state = pump.state();
+    let newly_lost = lost.difference(&state.lost).count();
+    if newly_lost > 0 || Instant::now() > state.lease_until {
+        pump.changed.notify_waiters();
+    }
+    (state.lost, state.lease_until) = (lost, asked + pump.group.lease);
+    drop(state);
+    if newly_lost > 0 {
+        tracing::warn!(
+            group = pump.group.name,
+            events = newly_lost,
+            "lost the lease of events that this replica held; they are delivered again"
+        );
+    }
+}

@@ -1,0 +1,84 @@
+//! Writes dead letters, and settles each original only once the broker has confirmed its letter.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Backoff;
+use super::job::{Job, Rejection};
+use super::pump::Pump;
+use super::trouble::Activity;
+use crate::transport::{Outcome, Record, TransportError};
+use crate::wire::dead_letter::{self, Cause};
+use crate::wire::printable;
+
+struct Letter {
+    job: Job,
+    rejection: Rejection,
+    /// Made once, so that a repeated write has the same id.
+    record: Record,
+}
+
+pub(super) async fn run(pump: Arc<Pump>) {
+    let mut letters = Vec::new();
+    let mut backoff = Backoff::for_outage();
+    loop {
+        if letters.is_empty() {
+            backoff = Backoff::for_outage();
+            pump.wake_rejecter.notified().await;
+        } else {
+            tokio::time::sleep(backoff.next()).await;
+        }
+        let rejected = std::mem::take(&mut pump.state().rejected);
+        letters.extend(rejected.into_iter().map(|(job, why)| Letter::new(&pump, job, why)));
+        if !letters.is_empty() {
+            pump.troubles.observe(Activity::DeadLetter, write(&pump, &mut letters).await);
+        }
+    }
+}
+
+/// Leaves in `letters` those that are not confirmed.
+async fn write(pump: &Arc<Pump>, letters: &mut Vec<Letter>) -> Result<(), TransportError> {
+    let receipts: Vec<_> = letters.iter().map(|letter| letter.job.delivery.receipt).collect();
+    let mut lost = pump.feed.lost(&receipts).await?;
+    lost.sort();
+    let is_lost = |letter: &mut Letter| lost.binary_search(&letter.job.delivery.receipt).is_ok();
+    for letter in letters.extract_if(.., is_lost) {
+        pump.conclude(&mut pump.state(), &letter.job, Outcome::Abandon);
+    }
+
+    let records = letters.iter().map(|letter| letter.record.clone()).collect();
+    let failures: HashMap<_, _> = pump.bus.publisher.publish(records).await.into_iter().collect();
+    for (index, letter) in std::mem::take(letters).into_iter().enumerate() {
+        if failures.contains_key(&index) {
+            letters.push(letter);
+            continue;
+        }
+        tracing::warn!(
+            group = pump.group.name,
+            topic = &*letter.job.delivery.record.topic,
+            event_id = letter.rejection.event_id.as_deref(),
+            attempt = letter.job.delivery.attempt,
+            reason = letter.rejection.reason.as_str(),
+            error = printable(&letter.rejection.error),
+            "dead-lettered"
+        );
+        pump.conclude(&mut pump.state(), &letter.job, Outcome::Reject);
+    }
+    failures.into_values().next().map_or(Ok(()), Err)
+}
+
+impl Letter {
+    fn new(pump: &Pump, job: Job, rejection: Rejection) -> Self {
+        let delivery = &job.delivery;
+        let cause = Cause {
+            reason: rejection.reason,
+            error: &rejection.error,
+            attempts: delivery.attempt,
+            group: pump.group.name,
+            consumer: &pump.bus.consumer,
+        };
+        let fields = delivery.defect.as_ref().map_or(&[][..], |defect| &defect.fields);
+        let record = dead_letter::write(&delivery.record, fields, &cause);
+        Self { job, rejection, record }
+    }
+}

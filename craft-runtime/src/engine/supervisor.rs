@@ -1,0 +1,61 @@
+//! Runs the tasks of one pump, and winds them down in the order that loses nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::pump::Pump;
+use super::{fetcher, lease, rejecter, settler};
+
+/// For the last outcomes, and again for leaving the group.
+const BROKER_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// What shutdown did not finish.
+#[derive(Clone, Default)]
+pub(super) struct Leftovers {
+    pub cancelled: usize,
+    pub unsettled: usize,
+}
+
+pub(super) async fn run(pump: Arc<Pump>) -> Leftovers {
+    let mut tasks = JoinSet::new();
+    tasks.spawn(lease::run(pump.clone()));
+    tasks.spawn(settler::run(pump.clone()));
+    tasks.spawn(rejecter::run(pump.clone()));
+    pump.shared.stop.run_until_cancelled(fetcher::run(&pump)).await;
+
+    hand_back_unstarted(&pump);
+    let handlers_end = timeout(pump.bus.shutdown_timeout, pump.until(|s| s.workers.count() == 0));
+    let cancel_the_rest = async {
+        let _ = handlers_end.await;
+        let running = pump.state().workers.count();
+        pump.cancel.cancel();
+        running
+    };
+    // Whatever this fails to give back, `close` does.
+    let (_, cancelled) =
+        tokio::join!(timeout(BROKER_TIMEOUT, pump.feed.stop_fetching()), cancel_the_rest);
+
+    let _ = timeout(BROKER_TIMEOUT, pump.until(|state| state.held == 0)).await;
+    tasks.shutdown().await;
+    let group = pump.group.name;
+    match timeout(BROKER_TIMEOUT, pump.feed.close()).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => {
+            tracing::warn!(group, %error, "cannot leave the group; the lease will end")
+        }
+        Err(_) => tracing::warn!(group, "no answer on leaving the group; the lease will end"),
+    }
+    Leftovers { cancelled, unsettled: pump.state().held }
+}
+
+fn hand_back_unstarted(pump: &Pump) {
+    let mut state = pump.state();
+    state.stopping = true;
+    for job in state.lanes.clear() {
+        pump.settle(&mut state, &job, job.hand_back());
+    }
+    pump.changed.notify_waiters();
+}

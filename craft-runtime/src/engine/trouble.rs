@@ -1,0 +1,93 @@
+//! Keeps track of calls to the broker that fail, for `health` and for a log that does not flood.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bytestring::ByteString;
+use tokio::time::{Instant, sleep};
+
+use super::Backoff;
+use crate::sync::lock;
+use crate::transport::TransportError;
+
+const LOG_EVERY: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+pub(super) enum Activity {
+    Fetch,
+    Settle,
+    Mark,
+    Renew,
+    AskPeers,
+    DeadLetter,
+}
+
+impl Activity {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Fetch => "fetch events",
+            Self::Settle => "settle events",
+            Self::Mark => "record an attempt",
+            Self::Renew => "renew the lease",
+            Self::AskPeers => "look up the other replicas",
+            Self::DeadLetter => "write dead letters",
+        }
+    }
+}
+
+pub(super) struct Troubles {
+    group: &'static str,
+    topics: String,
+    activities: Mutex<[Trouble; Activity::DeadLetter as usize + 1]>,
+}
+
+#[derive(Default)]
+struct Trouble {
+    current: Option<String>,
+    logged_at: Option<Instant>,
+    /// Only a failure that was logged has its end logged.
+    announced: bool,
+}
+
+impl Troubles {
+    pub fn new(group: &'static str, topics: &[ByteString]) -> Self {
+        let topics = topics.iter().map(|topic| &**topic).collect::<Vec<_>>().join(",");
+        Self { group, topics, activities: Mutex::default() }
+    }
+
+    pub fn current(&self) -> Option<String> {
+        lock(&self.activities).iter().find_map(|trouble| trouble.current.clone())
+    }
+
+    /// Takes note of how a call ended.
+    pub fn observe<T>(&self, activity: Activity, result: Result<T, TransportError>) -> Option<T> {
+        let (group, topic, what) = (self.group, &*self.topics, activity.describe());
+        let trouble = &mut lock(&self.activities)[activity as usize];
+        trouble.current = result.as_ref().err().map(|error| format!("cannot {what}: {error}"));
+        match &trouble.current {
+            None if std::mem::take(&mut trouble.announced) => {
+                tracing::info!(group, topic, "can {what} again");
+            }
+            Some(text) if trouble.logged_at.is_none_or(|at| at.elapsed() >= LOG_EVERY) => {
+                (trouble.logged_at, trouble.announced) = (Some(Instant::now()), true);
+                tracing::warn!(group, topic, "{text}; trying on");
+            }
+            _ => {}
+        }
+        result.ok()
+    }
+
+    /// Repeats a call, with backoff, until it passes.
+    pub async fn persist<T, F>(&self, activity: Activity, call: impl Fn() -> F) -> T
+    where
+        F: Future<Output = Result<T, TransportError>>,
+    {
+        let mut backoff = Backoff::for_outage();
+        loop {
+            match self.observe(activity, call().await) {
+                Some(value) => return value,
+                None => sleep(backoff.next()).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs the jobs of one topic, one after another, each once nothing stands in its way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Backoff;
+use super::attempt::{self, Ending};
+use super::job::{Job, Step};
+use super::pump::Pump;
+use super::solo::Turn;
+use super::trouble::Activity;
+use crate::Reason;
+use crate::transport::{History, Mark, Outcome};
+
+/// Handlers that never wait would otherwise keep the fetcher and the lease from running.
+const YIELD_EVERY: Duration = Duration::from_micros(500);
+
+struct Worker<'a> {
+    pump: &'a Pump,
+    slot: usize,
+    turn: Option<Turn<'a>>,
+    /// When the last job ended, or the last wait.
+    now: Instant,
+}
+
+pub(super) async fn run(pump: Arc<Pump>, slot: usize, mut job: Job) {
+    let mut worker = Worker { pump: &pump, slot, turn: None, now: Instant::now() };
+    let (topic, mut yielded) = (job.topic, worker.now);
+    loop {
+        let started = worker.now;
+        let step = worker.deliver(&mut job).await;
+        worker.now = Instant::now();
+        worker.turn.take_if(|turn| !pump.shared.solo.still_serves(turn));
+        // Freed after the lock is.
+        let record = job.delivery.record.clone();
+        let next = {
+            let mut state = pump.state();
+            state.prefetch.job_took(worker.now - started);
+            pump.advance(&mut state, job, step);
+            let next = state.lanes.take(topic);
+            if next.is_none() {
+                state.workers.dismiss(topic, slot);
+                if state.stopping {
+                    pump.changed.notify_waiters();
+                }
+            }
+            pump.offer_room(&mut state);
+            next
+        };
+        drop(record);
+        let Some(next) = next else { return };
+        job = next;
+        if worker.now - yielded > YIELD_EVERY {
+            tokio::task::yield_now().await;
+            yielded = Instant::now();
+            worker.now = yielded;
+        }
+    }
+}
+
+impl Worker<'_> {
+    async fn deliver(&mut self, job: &mut Job) -> Step {
+        let (pump, delivery) = (self.pump, &mut job.delivery);
+        let (group, alone) = (&pump.group, delivery.history != History::Clean);
+        if !delivery.wait.is_zero() {
+            return Step::Wait(std::mem::take(&mut delivery.wait));
+        }
+        if delivery.history == History::Crashed && delivery.attempt >= group.max_deliveries {
+            let error = "the process died while this event was being handled";
+            return Step::reject(Reason::MaxAttemptsExceeded, error, None);
+        }
+        let attempt = match alone {
+            true => delivery.attempt.saturating_add(1).min(group.max_deliveries),
+            false => delivery.attempt,
+        };
+        let mut probe = None;
+        let mut probes = Backoff::new(group.first_backoff, group.max_backoff);
+        loop {
+            if let Err(outcome) = self.enter(job, alone, probe.is_some()).await {
+                return Step::Settle(outcome);
+            }
+            job.delivery.attempt = attempt;
+            let ending = match alone {
+                true => Box::pin(run_alone(pump, job)).await,
+                false => attempt::run(pump, job).await,
+            };
+            let failure = match ending {
+                Ending::Step(step) => return step,
+                Ending::Unavailable(failure) => failure,
+            };
+            self.step_aside();
+            probe = probe.or_else(|| pump.pause.begin(group.name, &failure));
+            if probe.is_some() {
+                let pause = sleep(probes.next().max(Duration::from_millis(1)));
+                pump.shared.stop.run_until_cancelled(pause).await;
+                self.now = Instant::now();
+            }
+        }
+    }
+
+    /// Waits until the job may start, or says what becomes of it instead.
+    async fn enter(&mut self, job: &Job, alone: bool, probing: bool) -> Result<(), Outcome> {
+        let pump = self.pump;
+        if alone {
+            self.turn = None;
+        }
+        loop {
+            let (changed, resumed) = (pump.changed.notified(), pump.pause.resumed.notified());
+            let held_up = {
+                let mut state = pump.state();
+                if state.lost.contains(&job.delivery.receipt) {
+                    return Err(Outcome::Abandon);
+                }
+                if state.stopping {
+                    return Err(job.hand_back());
+                }
+                let held_up = self.now > state.lease_until || (!probing && pump.pause.is_paused());
+                let starts = !held_up && self.turn.is_some();
+                state.workers.since[self.slot] = starts.then_some(self.now);
+                if starts {
+                    return Ok(());
+                }
+                held_up
+            };
+            self.turn = None;
+            tokio::select! {
+                biased;
+                turn = pump.shared.solo.turn(alone), if !held_up => self.turn = Some(turn),
+                () = changed, if held_up => {}
+                () = resumed, if held_up => {}
+                () = pump.until(|state| state.stopping) => {}
+            }
+            self.now = Instant::now();
+        }
+    }
+
+    fn step_aside(&mut self) {
+        self.turn = None;
+        self.pump.state().workers.since[self.slot] = None;
+    }
+}
+
+/// Runs a suspect under a durable mark, which is gone again before any other handler starts.
+async fn run_alone(pump: &Pump, job: &mut Job) -> Ending {
+    let mark = Mark { attempt: job.delivery.attempt, alone: true, delay: Duration::ZERO };
+    if !attempt::mark(pump, job, mark).await {
+        return Ending::Step(Step::Settle(job.hand_back()));
+    }
+    let ending = attempt::run(pump, job).await;
+    match &ending {
+        Ending::Step(Step::Settle(outcome)) => {
+            let outcomes = [(job.delivery.receipt, *outcome)];
+            let settle = pump.troubles.persist(Activity::Settle, || pump.feed.settle(&outcomes));
+            pump.cancel.run_until_cancelled(settle).await;
+        }
+        // Waiting has left a mark of its own.
+        Ending::Step(Step::Wait(_)) => {}
+        _ => drop(attempt::mark(pump, job, Mark { alone: false, ..mark }).await),
+    }
+    ending
+}

@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+const MAX_DELAYS: usize = 8;
+
+/// A name with its delivery settings. Every group gets each event; its replicas divide them.
+///
+/// The name is where the group resumes at the broker, so renaming it starts a new group.
+///
+/// ```
+/// # use craft_runtime::Group;
+/// const LEDGER: Group = Group::new("order-ledger").concurrency(8);
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub struct Group {
+    pub(crate) name: &'static str,
+    pub(crate) concurrency: usize,
+    pub(crate) ordered: bool,
+    pub(crate) timeout: Duration,
+    pub(crate) lease: Duration,
+    pub(crate) max_deliveries: u32,
+    pub(crate) retries: u32,
+    pub(crate) first_backoff: Duration,
+    pub(crate) max_backoff: Duration,
+    pub(crate) start: Start,
+    delays: [Duration; MAX_DELAYS],
+    delay_count: usize,
+}
+
+/// Where a group begins when the broker does not know it yet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// At the oldest event that the broker has.
+    Oldest,
+    /// At the first event published after the group starts.
+    New,
+}
+
+impl Group {
+    /// A group with the default settings. For a name known only at run time, use `String::leak`.
+    pub const fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            concurrency: 1,
+            ordered: false,
+            timeout: Duration::from_mins(5),
+            lease: Duration::from_secs(30),
+            max_deliveries: 5,
+            retries: 3,
+            first_backoff: Duration::from_millis(100),
+            max_backoff: Duration::from_secs(5),
+            start: Start::Oldest,
+            delays: [Duration::ZERO; MAX_DELAYS],
+            delay_count: 0,
+        }
+        .redelivery_delays(&[
+            Duration::from_secs(10),
+            Duration::from_mins(1),
+            Duration::from_mins(10),
+            Duration::from_hours(1),
+        ])
+    }
+
+    /// The group's name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// How many handlers run at once, per topic and replica. Events with one key still run one at
+    /// a time, in order. Default: 1, at which a replica keeps the topic's order.
+    pub const fn concurrency(self, concurrency: usize) -> Self {
+        Self { concurrency, ..self }
+    }
+
+    /// Keeps each key's order across replicas and failures: one replica at a time reads a topic,
+    /// and a failing event holds back its key. Events without a key count as one key.
+    pub const fn ordered(self) -> Self {
+        Self { ordered: true, ..self }
+    }
+
+    /// How long one run of a handler may take before it is cancelled. Default: 5 minutes.
+    pub const fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long a silent replica keeps its events. A live one renews it, however slow its handlers
+    /// are. Default: 30 seconds.
+    pub const fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// How many deliveries may fail before the event becomes a dead letter. Default: 5.
+    pub const fn max_deliveries(self, max_deliveries: u32) -> Self {
+        Self { max_deliveries, ..self }
+    }
+
+    /// How often a failed handler runs again within one delivery. Default: 3.
+    pub const fn retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// The pause before a retry in place, or a probe: random, up to a bound that doubles from
+    /// `first` to `max`. Default: 100 ms to 5 s.
+    pub const fn retry_backoff(self, first: Duration, max: Duration) -> Self {
+        Self { first_backoff: first, max_backoff: max, ..self }
+    }
+
+    /// The waits after the first failed delivery, the second, and so on; the last one repeats.
+    /// One to eight. Default: 10 s, 1 min, 10 min, 1 h.
+    pub const fn redelivery_delays(mut self, delays: &[Duration]) -> Self {
+        self.delay_count = delays.len();
+        let mut index = 0;
+        while index < MAX_DELAYS {
+            self.delays[index] = if index < delays.len() { delays[index] } else { Duration::ZERO };
+            index += 1;
+        }
+        self
+    }
+
+    /// Where the group begins when it is new. Default: [`Start::Oldest`].
+    pub const fn start(self, start: Start) -> Self {
+        Self { start, ..self }
+    }
+
+    pub(crate) fn delay_after(&self, attempt: u32) -> Duration {
+        self.delays[(attempt as usize).clamp(1, self.delay_count) - 1]
+    }
+
+    /// What is wrong with the settings, and how to mend it.
+    pub(crate) fn fault(&self) -> Option<&'static str> {
+        let leases = Duration::from_millis(100)..=Duration::from_hours(24);
+        [
+            (self.name.trim().is_empty(), "the group's name is empty; name it after its job"),
+            (!(1..=65_536).contains(&self.concurrency), "set `concurrency` to 1 to 65,536"),
+            (!(1..=100_000).contains(&self.max_deliveries), "set `max_deliveries` to 1 to 100,000"),
+            (self.timeout.is_zero(), "set `timeout` above zero"),
+            (!leases.contains(&self.lease), "set `lease` between 100 ms and 24 hours"),
+            (self.first_backoff > self.max_backoff, "give `retry_backoff` the smaller pause first"),
+            (
+                !(1..=MAX_DELAYS).contains(&self.delay_count),
+                "give one to eight `redelivery_delays`",
+            ),
+        ]
+        .into_iter()
+        .find_map(|(wrong, cure)| wrong.then_some(cure))
+    }
+}

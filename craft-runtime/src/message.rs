@@ -1,0 +1,99 @@
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Timestamp;
+use crate::transport::Record;
+use crate::wire::Contents;
+
+/// An event as it was delivered, with its payload still in JSON. Middleware and raw listeners
+/// get this. Cheap to clone.
+#[derive(Clone)]
+pub struct Message(Arc<Inner>);
+
+struct Inner {
+    record: Arc<Record>,
+    contents: Contents,
+    attempt: u32,
+}
+
+impl Message {
+    pub(crate) fn new(record: Arc<Record>, contents: Contents, attempt: u32) -> Self {
+        Self(Arc::new(Inner { record, contents, attempt }))
+    }
+
+    /// The event's id, the same on every delivery.
+    pub fn id(&self) -> &str {
+        &self.0.contents.id
+    }
+
+    /// The contract's name. Empty for a raw listener's message that names none.
+    pub fn event_type(&self) -> &str {
+        &self.0.contents.event_type
+    }
+
+    /// The schema version that the publisher used.
+    pub fn version(&self) -> &str {
+        &self.0.contents.version
+    }
+
+    /// The topic that the event came from.
+    pub fn topic(&self) -> &str {
+        &self.0.record.topic
+    }
+
+    /// When the event was published.
+    pub fn timestamp(&self) -> Timestamp {
+        self.0.contents.timestamp
+    }
+
+    /// The id that ties the events of one workflow together.
+    pub fn correlation_id(&self) -> &str {
+        &self.0.contents.correlation_id
+    }
+
+    /// The service that published the event. Empty if a bare message names none.
+    pub fn source(&self) -> &str {
+        &self.0.contents.source
+    }
+
+    /// The ordering key, if there is one and it is text.
+    pub fn key(&self) -> Option<&str> {
+        str::from_utf8(self.0.record.key.as_ref()?).ok()
+    }
+
+    /// The dedup id that the publisher gave.
+    pub fn dedup_id(&self) -> Option<&str> {
+        self.0.record.dedup_id.as_deref()
+    }
+
+    /// The header of this name, in exact case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.0.record.header(name).map(|value| &**value)
+    }
+
+    /// Every header, those that craft adds included.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.record.headers.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    /// Which delivery this is, from 1. Retries in place do not count.
+    pub fn attempt(&self) -> u32 {
+        self.0.attempt
+    }
+
+    /// The payload's JSON.
+    pub fn payload(&self) -> &str {
+        &self.0.contents.payload
+    }
+}
+
+/// Leaves out the payload and the headers, which do not belong in logs.
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Message")
+            .field("id", &self.id())
+            .field("event_type", &self.event_type())
+            .field("attempt", &self.attempt())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,122 @@
+//! From a payload to a record that the broker has confirmed.
+
+mod outgoing;
+
+use std::sync::{LazyLock, Mutex};
+
+use bytestring::ByteString;
+use futures_util::future::BoxFuture;
+use uuid::{ContextV7, Uuid};
+
+pub use outgoing::Outgoing;
+
+use crate::sync::lock;
+use crate::{Bus, PublishAllError, PublishError, Timestamp};
+
+/// An event's id and time.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Published {
+    id: ByteString,
+    timestamp: Timestamp,
+}
+
+impl Published {
+    /// The id that listeners will see: a UUIDv7.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The time that listeners will see.
+    pub fn timestamp(&self) -> Timestamp {
+        self.timestamp
+    }
+}
+
+/// An event about to be published. Add options, then await it.
+#[must_use = "nothing is published until this is awaited"]
+pub struct Publish<'a> {
+    bus: &'a Bus,
+    event: Outgoing,
+}
+
+impl Publish<'_> {
+    /// See [`Outgoing::key`].
+    pub fn key(self, key: impl ToString) -> Self {
+        Self { event: self.event.key(key), ..self }
+    }
+
+    /// See [`Outgoing::dedup_id`].
+    pub fn dedup_id(self, id: impl ToString) -> Self {
+        Self { event: self.event.dedup_id(id), ..self }
+    }
+
+    /// See [`Outgoing::header`].
+    pub fn header(self, name: impl ToString, value: impl ToString) -> Self {
+        Self { event: self.event.header(name, value), ..self }
+    }
+
+    /// See [`Outgoing::correlation_id`].
+    pub fn correlation_id(self, id: impl ToString) -> Self {
+        Self { event: self.event.correlation_id(id), ..self }
+    }
+}
+
+impl<'a> IntoFuture for Publish<'a> {
+    type Output = Result<Published, PublishError>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let (record, published) = self.event.into_record(&self.bus.context)?;
+            match self.bus.context.publisher.publish(vec![record]).await.pop() {
+                None => Ok(published),
+                Some((_, error)) => Err(error.into()),
+            }
+        })
+    }
+}
+
+impl Bus {
+    /// Publishes an event made by a descriptor's `message`, when awaited.
+    pub fn publish(&self, event: Outgoing) -> Publish<'_> {
+        Publish { bus: self, event }
+    }
+
+    /// Publishes events of any contracts, in order and without a round trip for each.
+    ///
+    /// Nothing is sent if one of them is invalid. The batch is not atomic: after a partial failure
+    /// the error names the indices that the broker has not confirmed.
+    pub fn publish_all<I: IntoIterator<Item = Outgoing>>(
+        &self,
+        events: I,
+    ) -> impl Future<Output = Result<Vec<Published>, PublishAllError>> + Send + use<'_, I> {
+        // Outside the future, so that it is `Send` whatever the iterator is.
+        let prepared: Result<(Vec<_>, Vec<_>), _> = (events.into_iter().enumerate())
+            .map(|(index, event)| {
+                (event.into_record(&self.context))
+                    .map_err(|error| PublishAllError::Refused { index, error })
+            })
+            .collect();
+        async move {
+            let (records, events) = prepared?;
+            let mut failures = self.context.publisher.publish(records).await;
+            failures.sort_by_key(|(index, _)| *index);
+            match failures.first() {
+                None => Ok(events),
+                Some((_, error)) => Err(PublishAllError::Partial {
+                    error: error.clone(),
+                    unconfirmed: failures.iter().map(|(index, _)| *index).collect(),
+                    events,
+                }),
+            }
+        }
+    }
+}
+
+/// A UUIDv7 for `now`. Those of one process ascend.
+pub(crate) fn new_id(now: Timestamp) -> ByteString {
+    static COUNTER: LazyLock<Mutex<ContextV7>> = LazyLock::new(|| Mutex::new(ContextV7::new()));
+    let (seconds, nanos) = (now.timestamp().unsigned_abs(), now.timestamp_subsec_nanos());
+    let id = Uuid::new_v7(uuid::Timestamp::from_unix(&*lock(&COUNTER), seconds, nanos));
+    (&*id.hyphenated().encode_lower(&mut Uuid::encode_buffer())).into()
+}

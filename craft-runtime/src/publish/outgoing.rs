@@ -1,0 +1,108 @@
+use bytestring::ByteString;
+
+use super::{Published, new_id};
+use crate::bus::Context;
+use crate::engine::HANDLING;
+use crate::transport::Record;
+use crate::wire::{self, Contents};
+use crate::{Contract, MAX_EVENT_BYTES, PayloadError, PublishError};
+
+/// An encoded event with its options, not yet published. A descriptor's `message` makes one.
+///
+/// An empty key, dedup id or correlation id means none.
+#[derive(Clone)]
+#[must_use = "nothing is published until this is given to a bus"]
+pub struct Outgoing {
+    record: Record,
+    version: ByteString,
+    correlation_id: Option<ByteString>,
+    payload: Result<String, PayloadError>,
+}
+
+impl Outgoing {
+    pub(crate) fn of<C: Contract>(payload: &C::Payload) -> Self {
+        let mut json = Vec::with_capacity(512);
+        let encoded = C::encode(payload, &mut json);
+        Self {
+            record: Record {
+                topic: ByteString::from_static(C::TOPIC),
+                event_type: ByteString::from_static(C::CONTRACT),
+                ..Record::default()
+            },
+            version: ByteString::from_static(C::VERSION),
+            correlation_id: None,
+            payload: encoded.map(|()| String::from_utf8(json).expect("JSON is UTF-8")),
+        }
+    }
+
+    /// Names what the event is about. Events with one key are handled one at a time, in order.
+    pub fn key(mut self, key: impl ToString) -> Self {
+        self.record.key = non_empty(key).map(ByteString::into_bytes);
+        self
+    }
+
+    /// Marks repeats of one event as the same. Listeners see it on every transport; only some
+    /// brokers drop a repeat themselves.
+    pub fn dedup_id(mut self, id: impl ToString) -> Self {
+        self.record.dedup_id = non_empty(id);
+        self
+    }
+
+    /// Sets a header. The names `content-codec`, `published_at` and `nats-msg-id` are reserved,
+    /// as are those that start with `craft-`, `craftgo-`, `ce-`, `ce_` or `_foi_`.
+    pub fn header(mut self, name: impl ToString, value: impl ToString) -> Self {
+        let name = ByteString::from(name.to_string());
+        self.record.headers.retain(|(known, _)| *known != name);
+        self.record.headers.push((name, value.to_string().into()));
+        self
+    }
+
+    /// Sets the correlation id. Without it, an event published from a handler takes that of the
+    /// event being handled, and any other gets a new one.
+    pub fn correlation_id(mut self, id: impl ToString) -> Self {
+        self.correlation_id = non_empty(id);
+        self
+    }
+
+    /// Checks the event, stamps it with an id and a time, and puts it in the bus's format.
+    pub(crate) fn into_record(self, bus: &Context) -> Result<(Record, Published), PublishError> {
+        let mut record = self.record;
+        let payload = self.payload.map_err(|error| PublishError::Invalid {
+            contract: record.event_type.to_string(),
+            error,
+        })?;
+        if let Some((name, _)) = record.headers.iter().find(|(n, _)| wire::is_reserved_header(n)) {
+            return Err(PublishError::ReservedHeader(name.to_string()));
+        }
+        if bus.source.is_empty() {
+            return Err(PublishError::EmptySource);
+        }
+        let timestamp = chrono::Utc::now();
+        let id = new_id(timestamp);
+        let correlation_id = (self.correlation_id)
+            .or_else(|| HANDLING.try_with(|message| message.correlation_id().into()).ok())
+            .unwrap_or_else(|| new_id(timestamp));
+        let event_type = record.event_type.clone();
+        let contents = Contents::<&str> {
+            id: &id,
+            event_type: &event_type,
+            timestamp,
+            version: &self.version,
+            correlation_id: &correlation_id,
+            source: &bus.source,
+            payload: &payload,
+        };
+        bus.format.write(&contents, &mut record);
+        record.id = id.clone();
+        record.timestamp = Some(timestamp);
+        if record.size() > MAX_EVENT_BYTES {
+            return Err(PublishError::TooLarge(record.size()));
+        }
+        bus.publisher.check(&record)?;
+        Ok((record, Published { id, timestamp }))
+    }
+}
+
+fn non_empty(text: impl ToString) -> Option<ByteString> {
+    Some(text.to_string()).filter(|text| !text.is_empty()).map(Into::into)
+}

@@ -1,0 +1,104 @@
+use std::sync::Arc;
+
+use bytestring::ByteString;
+use futures_util::future::BoxFuture;
+
+use crate::failure::Verdict;
+use crate::middleware::DynMiddleware;
+use crate::transport::EventKind;
+use crate::{Bus, Contract, Event, Failure, Group, Message, Middleware, SubscribeError};
+
+type Handler = Box<dyn Fn(Message) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>;
+
+/// A handler with its group and middleware, ready to [`register`](Self::register).
+#[must_use = "a subscription does nothing until it is registered"]
+pub struct Subscription {
+    pub(crate) listener: Listener,
+    pub(crate) chain: Vec<Arc<dyn DynMiddleware>>,
+    pub(crate) handler: Handler,
+}
+
+/// Who listens to what.
+#[derive(Debug, Clone)]
+pub struct Listener {
+    pub(crate) group: Group,
+    pub(crate) topic: ByteString,
+    /// `None` for a raw listener.
+    pub(crate) kind: Option<EventKind>,
+    name: String,
+}
+
+impl Listener {
+    /// The group's name.
+    pub fn group(&self) -> &'static str {
+        self.group.name
+    }
+
+    /// The topic that it reads.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// The contract's name; `None` for a raw listener.
+    pub fn contract(&self) -> Option<&str> {
+        self.kind.as_ref().map(|kind| &*kind.contract)
+    }
+
+    /// Its name in the plan: the contract's, `*` for a raw listener, or the one that it was given.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl Subscription {
+    pub(crate) fn typed<C, H, F>(group: Group, handler: H) -> Self
+    where
+        C: Contract,
+        H: FnOnce(Event<C::Payload>) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        let handler: Handler = Box::new(move |message| match C::decode(message.payload()) {
+            Ok(payload) => Box::pin(handler.clone()(Event::new(payload, message))),
+            Err(error) => {
+                Box::pin(std::future::ready(Err(Failure::new(Verdict::BadPayload, error))))
+            }
+        });
+        let listener = Listener {
+            group,
+            topic: ByteString::from_static(C::TOPIC),
+            kind: Some(EventKind { contract: C::CONTRACT.into(), major: C::MAJOR }),
+            name: C::CONTRACT.into(),
+        };
+        Self { listener, chain: Vec::new(), handler }
+    }
+
+    /// A listener for every event on `topic`, whatever its type, with the payload left as JSON.
+    pub fn raw<H, F>(topic: &str, group: Group, handler: H) -> Self
+    where
+        H: FnOnce(Message) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        Self {
+            listener: Listener { group, topic: topic.into(), kind: None, name: "*".into() },
+            chain: Vec::new(),
+            handler: Box::new(move |message| Box::pin(handler.clone()(message))),
+        }
+    }
+
+    /// Wraps this handler alone, inside the bus's middleware and what was added here before.
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.chain.push(Arc::new(middleware));
+        self
+    }
+
+    /// Names the listener in the plan, where it is the row's `consumer`.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.listener.name = name.into();
+        self
+    }
+
+    /// Adds the listener to a bus that has not started.
+    pub fn register(self, bus: &Bus) -> Result<(), SubscribeError> {
+        bus.register(self)
+    }
+}

@@ -1,0 +1,92 @@
+//! The suite that every transport must pass, varied only by what it declares that it can do.
+//!
+//! ```
+//! use craft_runtime::testing::conformance::Harness;
+//! use craft_runtime::transport::Memory;
+//!
+//! async fn fresh_broker() -> Harness {
+//!     let broker = Memory::new();
+//!     Harness::new(move |builder| std::future::ready(builder.transport(broker.clone())))
+//! }
+//!
+//! craft_runtime::conformance_suite!(fresh_broker: basic, durable, shared, ordered, peers);
+//! ```
+
+#[doc(hidden)]
+pub mod basic;
+mod contracts;
+#[doc(hidden)]
+pub mod durable;
+mod harness;
+#[doc(hidden)]
+pub mod replicas;
+
+pub use harness::Harness;
+
+/// The topics that the suite uses, each with its `.dlq` beside it.
+pub const TOPICS: [&str; 2] = ["conformance.own", "conformance.shared"];
+
+/// Declares the conformance tests. Give it an async function that makes a
+/// [`Harness`](crate::testing::conformance::Harness) on an empty broker, and the parts to run.
+/// The calling crate needs `tokio`, with `macros` and `rt-multi-thread`.
+///
+/// | Part | For a transport that |
+/// |---|---|
+/// | `basic` | is one |
+/// | `durable` | stores events and redelivers them |
+/// | `shared` | divides one topic among replicas event by event, not by partition |
+/// | `ordered` | declares `ordered` |
+/// | `peers` | declares `knows_peers` |
+#[macro_export]
+macro_rules! conformance_suite {
+    ($broker:ident: $($part:ident),+ $(,)?) => {
+        $($crate::conformance_suite!(@$part $broker);)+
+    };
+    (@basic $broker:ident) => {
+        $crate::conformance_suite!(@cases $broker basic:
+            each_group_gets_every_event_once
+            an_event_arrives_with_all_that_was_published
+            one_at_a_time_keeps_the_order_of_the_topic
+            concurrency_keeps_the_order_of_each_key
+            a_shared_topic_is_routed_by_type_and_major
+            a_failure_is_retried_in_place
+            an_unavailable_dependency_pauses_the_group
+        );
+    };
+    (@durable $broker:ident) => {
+        $crate::conformance_suite!(@cases $broker durable:
+            a_new_group_starts_where_it_is_told
+            the_last_failed_delivery_is_dead_lettered
+            verdicts_decide_between_dead_letter_and_skip
+            redeliver_after_spends_no_attempt
+            a_handler_past_its_timeout_is_redelivered
+            a_delay_outlasts_the_lease_and_a_restart
+            shutdown_hands_back_without_spending_an_attempt
+            a_slow_handler_keeps_its_lease
+            the_events_of_a_dead_replica_move_on
+            only_the_event_that_kills_the_process_is_dead_lettered
+            one_crash_does_not_dead_letter
+        );
+    };
+    (@shared $broker:ident) => {
+        $crate::conformance_suite!(@cases $broker replicas: slow_replicas_split_a_backlog_evenly);
+    };
+    (@ordered $broker:ident) => {
+        $crate::conformance_suite!(@cases $broker replicas:
+            a_failing_event_holds_back_its_key_alone
+            order_survives_failures_and_the_death_of_the_reader
+        );
+    };
+    (@peers $broker:ident) => {
+        $crate::conformance_suite!(@cases $broker replicas: a_rolling_deploy_skips_nothing);
+    };
+    (@cases $broker:ident $module:ident: $($case:ident)+) => {
+        $(
+            #[::tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                let harness = $broker().await;
+                harness.bounded($crate::testing::conformance::$module::$case(&harness)).await;
+            }
+        )+
+    };
+}

@@ -1,0 +1,6 @@
+//! Help for tests.
+
+pub mod conformance;
+mod seen;
+
+pub use seen::Seen;

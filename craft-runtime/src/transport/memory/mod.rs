@@ -1,0 +1,111 @@
+//! A broker inside the process, with the same groups, order and redelivery as the others.
+
+mod feed;
+mod topic;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use bytestring::ByteString;
+
+use super::{
+    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+};
+use crate::sync::lock;
+use crate::wire::dead_letter::is_dead_letter_topic;
+use feed::MemoryFeed;
+use topic::Topic;
+
+/// An in-process broker for several buses: clones share it. It keeps every event, so that a group
+/// which joins later starts at the oldest.
+///
+/// ```
+/// use craft_runtime::{Bus, transport::Memory};
+///
+/// let broker = Memory::new();
+/// let shop = Bus::builder("shop").transport(broker.clone());
+/// let billing = Bus::builder("billing").transport(broker);
+/// ```
+#[derive(Clone, Default)]
+pub struct Memory(Arc<Mutex<Broker>>);
+
+#[derive(Default)]
+struct Broker {
+    topics: HashMap<ByteString, Arc<Mutex<Topic>>>,
+    /// One bus has it, so no group can join after that bus has started.
+    private: bool,
+    closed_to_groups: bool,
+}
+
+impl Memory {
+    /// An empty broker.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn private() -> Self {
+        Self(Arc::new(Mutex::new(Broker { private: true, ..Broker::default() })))
+    }
+}
+
+impl Broker {
+    fn topic(&mut self, name: &ByteString) -> &Arc<Mutex<Topic>> {
+        self.topics.entry(name.clone()).or_default()
+    }
+}
+
+#[async_trait]
+impl Publisher for Memory {
+    async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)> {
+        // Never waiting would let a loop of publishes starve the handlers.
+        tokio::task::coop::consume_budget().await;
+        let mut broker = lock(&self.0);
+        let mut records = records.into_iter().peekable();
+        while let Some(name) = records.peek().map(|record| record.topic.clone()) {
+            let keep = !broker.closed_to_groups || is_dead_letter_topic(&name);
+            let run = std::iter::from_fn(|| records.next_if(|record| record.topic == name));
+            lock(broker.topic(&name)).append(run, keep);
+        }
+        Vec::new()
+    }
+}
+
+#[async_trait]
+impl Subscriber for Memory {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { redelivery: Redelivery::Broker, ordered: true, knows_peers: true }
+    }
+
+    async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError> {
+        let mut broker = lock(&self.0);
+        let mut feeds: Vec<Arc<dyn Feed>> = Vec::new();
+        for group in groups {
+            for topic in &group.topics {
+                feeds.push(Arc::new(MemoryFeed::join(broker.topic(&topic.name), group, topic)));
+            }
+        }
+        if broker.private {
+            broker.closed_to_groups = true;
+            let events = broker.topics.iter().filter(|(name, _)| !is_dead_letter_topic(name));
+            events.for_each(|(_, topic)| lock(topic).history = Vec::new());
+        }
+        Ok(feeds)
+    }
+
+    async fn read(
+        &self,
+        topic: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Record)>, TransportError> {
+        let after = after.map(str::parse).transpose().map_err(TransportError::permanent)?;
+        let topic = lock(&self.0).topic(&topic.into()).clone();
+        let history = &lock(&topic).history;
+        let first = history.partition_point(|stored| Some(stored.sequence) <= after);
+        let page = history[first..].iter().take(limit);
+        Ok(page
+            .map(|stored| (stored.sequence.to_string(), Record::clone(&stored.record)))
+            .collect())
+    }
+}

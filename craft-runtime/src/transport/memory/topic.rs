@@ -1,0 +1,95 @@
+//! What the in-process broker stores for one topic and its groups.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::Start;
+use crate::sync::lock;
+use crate::transport::{History, Listeners, Record};
+
+#[derive(Default)]
+pub(super) struct Topic {
+    pub history: Vec<Stored>,
+    groups: BTreeMap<&'static str, Arc<Group>>,
+    appended: u64,
+}
+
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub sequence: u64,
+    pub record: Arc<Record>,
+}
+
+#[derive(Default)]
+pub(super) struct Group {
+    pub backlog: Mutex<Backlog>,
+    pub changed: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    pub unread: VecDeque<Stored>,
+    /// By when they are handed out again, `None` for at once, and then in the topic's order.
+    pub returned: BTreeMap<(Option<Instant>, u64), Pending>,
+    /// How many events the replicas hold.
+    pub held: usize,
+    /// By when they joined. The first one reads for an ordered group.
+    pub replicas: BTreeMap<u64, Listeners>,
+    pub joined: u64,
+}
+
+/// An event that a group has read and not settled.
+pub(super) struct Pending {
+    pub stored: Stored,
+    pub attempt: u32,
+    pub history: History,
+    pub due: Option<Instant>,
+}
+
+impl Topic {
+    pub fn append(&mut self, records: impl Iterator<Item = Record>, keep: bool) {
+        let mut backlogs: Vec<_> = self.groups.values().map(|group| lock(&group.backlog)).collect();
+        for record in records {
+            self.appended += 1;
+            let stored = Stored { sequence: self.appended, record: Arc::new(record) };
+            backlogs.iter_mut().for_each(|backlog| backlog.unread.push_back(stored.clone()));
+            self.history.extend(keep.then_some(stored));
+        }
+        drop(backlogs);
+        self.groups.values().for_each(|group| group.changed.notify_waiters());
+    }
+
+    pub fn group(&mut self, name: &'static str, start: Start) -> Arc<Group> {
+        let create = || {
+            let group = Group::default();
+            if start == Start::Oldest {
+                lock(&group.backlog).unread.extend(self.history.iter().cloned());
+            }
+            Arc::new(group)
+        };
+        self.groups.entry(name).or_insert_with(create).clone()
+    }
+}
+
+impl Backlog {
+    /// The next event to hand out: one that came back and is due, or else an unread one.
+    pub fn next(&mut self, now: Instant) -> Option<Pending> {
+        match self.returned.first_entry() {
+            Some(first) if first.key().0 <= Some(now) => Some(first.remove()),
+            _ => (self.unread.pop_front()).map(|stored| Pending {
+                stored,
+                attempt: 1,
+                history: History::Clean,
+                due: None,
+            }),
+        }
+    }
+
+    /// An ordered group gets an event back at once and waits itself, to hold back the key.
+    pub fn put_back(&mut self, pending: Pending, ordered: bool) {
+        self.returned.insert((pending.due.filter(|_| !ordered), pending.stored.sequence), pending);
+    }
+}

@@ -1,0 +1,176 @@
+//! The seam to a broker, and the transports that craft ships.
+//!
+//! A transport moves bytes in batches and holds no policy: retries, delays, dead letters and order
+//! within a process are the engine's. It has a publishing half and a subscribing half, and either
+//! can be implemented alone. Implement the traits under [`#[async_trait]`](async_trait).
+
+mod feed;
+mod held;
+mod memory;
+mod record;
+#[cfg(feature = "redis")]
+mod redis;
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use async_trait::async_trait;
+pub use bytes::Bytes;
+pub use bytestring::ByteString;
+
+pub use feed::{Budget, Defect, Delivery, Feed, History, Mark, Outcome, Receipt};
+pub use memory::Memory;
+pub use record::Record;
+#[cfg(feature = "redis")]
+pub use redis::Redis;
+
+use crate::{Error, Format, Start};
+
+/// Both halves of a transport.
+pub trait Transport: Publisher + Subscriber {}
+
+impl<T: Publisher + Subscriber> Transport for T {}
+
+/// The half that stores records.
+#[async_trait]
+pub trait Publisher: Send + Sync + 'static {
+    /// The format that a bus uses unless told otherwise.
+    fn format(&self) -> Format {
+        Format::Envelope
+    }
+
+    /// Refuses an event that this broker cannot carry, before any of its batch is sent.
+    fn check(&self, _event: &Record) -> Result<(), TransportError> {
+        Ok(())
+    }
+
+    /// Stores the records, those of one topic in order, and returns within a bounded time.
+    /// Gives the index of each record that the broker did not confirm, with the cause.
+    async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)>;
+}
+
+/// The half that delivers records to groups.
+#[async_trait]
+pub trait Subscriber: Send + Sync + 'static {
+    /// What this transport can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Joins all groups of a bus. Every topic of every group must be in exactly one feed.
+    async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError>;
+
+    /// Up to `limit` stored records of `topic` that follow the position `after`, oldest first and
+    /// each with its position, without disturbing any group. None means that there are no more.
+    async fn read(
+        &self,
+        _topic: &str,
+        _after: Option<&str>,
+        _limit: usize,
+    ) -> Result<Vec<(String, Record)>, TransportError> {
+        Err(TransportError::permanent("this transport cannot read stored events"))
+    }
+}
+
+/// What a transport can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Who brings a failed event back.
+    pub redelivery: Redelivery,
+    /// Whether it can give a topic, or each partition, to one replica at a time.
+    pub ordered: bool,
+    /// Whether [`Feed::peer_listeners`] knows what other replicas listen to.
+    pub knows_peers: bool,
+}
+
+/// Who brings a failed event back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Redelivery {
+    /// The broker does, after [`Outcome::Release`].
+    Broker,
+    /// The engine holds the event through its delay, and releases it only at shutdown.
+    Local,
+    /// Nobody: delivery is at most once.
+    Never,
+}
+
+/// A group as one replica joins it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct GroupSpec {
+    /// The group's name.
+    pub name: &'static str,
+    /// This replica's name.
+    pub consumer: String,
+    /// The topics that it reads, sorted.
+    pub topics: Vec<TopicSpec>,
+    /// How long a silent replica keeps its events.
+    pub lease: Duration,
+    /// Whether one replica at a time may read a topic, starting with its oldest unsettled event.
+    pub ordered: bool,
+    /// Where the group begins if it is new.
+    pub start: Start,
+}
+
+/// A topic as one replica of a group reads it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TopicSpec {
+    /// The topic.
+    pub name: ByteString,
+    /// Where its dead letters go.
+    pub dead_letter_topic: String,
+    /// What this replica handles there.
+    pub listeners: Listeners,
+}
+
+/// What a replica handles on one topic: `None` stands for a raw listener, which takes everything.
+pub type Listeners = Vec<Option<EventKind>>;
+
+/// What identifies an event's contract.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct EventKind {
+    /// The contract's name.
+    pub contract: String,
+    /// Its major version.
+    pub major: u32,
+}
+
+/// What went wrong between craft and a broker. Its text holds no password and no payload.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{text}")]
+pub struct TransportError {
+    text: Arc<str>,
+    permanent: bool,
+}
+
+impl TransportError {
+    /// An error that may pass, such as an outage.
+    pub fn transient(error: impl Display) -> Self {
+        Self { text: error.to_string().into(), permanent: false }
+    }
+
+    /// An error that the same request will meet again, until somebody changes something.
+    pub fn permanent(error: impl Display) -> Self {
+        Self { text: error.to_string().into(), permanent: true }
+    }
+
+    /// Whether the same request will fail again.
+    pub fn is_permanent(&self) -> bool {
+        self.permanent
+    }
+}
+
+pub(crate) async fn connect(url: &str) -> Result<Arc<dyn Transport>, Error> {
+    let scheme = (url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()))
+        .filter(|scheme| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'));
+    match scheme.as_deref() {
+        Some("memory") => Ok(Arc::new(Memory::private())),
+        #[cfg(feature = "redis")]
+        Some(scheme) if scheme.starts_with("redis") => Ok(Arc::new(Redis::connect(url).await?)),
+        #[cfg(not(feature = "redis"))]
+        Some(scheme) if scheme.starts_with("redis") => {
+            Err(Error::MissingFeature { scheme: scheme.into(), feature: "redis" })
+        }
+        _ => Err(Error::Url("start it with memory://, redis:// or rediss://".into())),
+    }
+}

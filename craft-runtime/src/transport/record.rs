@@ -1,0 +1,56 @@
+use std::fmt;
+
+use bytes::Bytes;
+use bytestring::ByteString;
+
+use crate::Timestamp;
+
+/// An event or a dead letter as a broker stores it. A transport must give back its key, dedup id,
+/// headers and body as they were published.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Record {
+    /// Where it travels, without any prefix that the transport adds.
+    pub topic: ByteString,
+    /// Unique to this record. For one that comes without an id, a transport makes one that is the
+    /// same on every delivery.
+    pub id: ByteString,
+    /// The contract's name, where the transport knows it. Empty for a dead letter.
+    pub event_type: ByteString,
+    /// When it was published, where the transport knows it.
+    pub timestamp: Option<Timestamp>,
+    /// The ordering key.
+    pub key: Option<Bytes>,
+    /// The publisher's dedup id.
+    pub dedup_id: Option<ByteString>,
+    /// The user's headers, and those of the bare format.
+    pub headers: Vec<(ByteString, ByteString)>,
+    /// The envelope, the bare payload, or the dead letter's wrapper.
+    pub body: Bytes,
+}
+
+impl Record {
+    /// The last header of this name.
+    pub fn header(&self, name: &str) -> Option<&ByteString> {
+        self.headers.iter().rev().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
+    /// The bytes of its body, key, dedup id and headers.
+    pub fn size(&self) -> usize {
+        let headers = self.headers.iter().map(|(name, value)| name.len() + value.len());
+        self.body.len()
+            + self.key.as_ref().map_or(0, Bytes::len)
+            + self.dedup_id.as_ref().map_or(0, |id| id.len())
+            + headers.sum::<usize>()
+    }
+}
+
+/// Leaves out the body and the headers, which do not belong in logs.
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Record")
+            .field("topic", &self.topic)
+            .field("id", &self.id)
+            .field("size", &self.size())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,297 @@
+#!lua flags=allow-oom
+-- Whatever one replica must do atomically in one group of one stream. It runs when Redis is out of
+-- memory too, since consuming is the way out of that.
+--
+-- An entry's delivery count is its attempt, plus a million while it runs alone. An entry that waits for
+-- its redelivery stays pending, under the consumer WAITING, with its time in `due`.
+
+local stream, due, replicas, leader = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local operation, group, me, token = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local lease = tonumber(ARGV[5]) or 0
+local FIRST = 6 -- the index of the operation's first argument
+local WAITING = 'craft:waiting'
+local PAGE = 1000
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+---@alias Pending { [1]: string, [2]: string, [3]: integer, [4]: integer } id, owner, idle, count
+
+---An id in a form that sorts as ids do.
+---@param id string
+---@return string
+local function sortable(id)
+  local millis, sequence = id:match('(%d+)-(%d+)')
+  return ('0'):rep(20 - #millis) .. millis .. '-' .. ('0'):rep(20 - #sequence) .. sequence
+end
+
+---@param flat any[] names and values in turn
+---@return table<string, any>
+local function as_map(flat)
+  local map = {}
+  for i = 1, #flat, 2 do map[flat[i]] = flat[i + 1] end
+  return map
+end
+
+---A list that is empty if the stream or the group is gone.
+---@param ... string|number
+---@return any[]
+local function list(...)
+  local reply = redis.pcall(...)
+  if not reply.err then return reply end
+  if reply.err:find('NOGROUP') or reply.err:find('no such key') then return {} end
+  error(reply)
+end
+
+---@param id string
+---@return Pending?
+local function pending(id)
+  return list('XPENDING', stream, group, id, id, 1)[1]
+end
+
+---Calls `visit` with each page of what `owner` has had pending for `idle` milliseconds or more.
+---@param owner string
+---@param idle number
+---@param visit fun(page: Pending[])
+local function each_page(owner, idle, visit)
+  local from = '-'
+  repeat
+    local page = list('XPENDING', stream, group, 'IDLE', idle, from, '+', PAGE, owner)
+    if #page > 0 then
+      from = '(' .. page[#page][1]
+      visit(page)
+    end
+  until #page < PAGE
+end
+
+---Hands one of my entries to `owner`. XCLAIM itself checks no owner.
+---@param id string
+---@param owner string
+---@param count string|number
+---@param delay number
+local function reassign(id, owner, count, delay)
+  local entry = pending(id)
+  if not entry or entry[2] ~= me then return end
+  redis.call('XCLAIM', stream, group, owner, 0, id, 'RETRYCOUNT', count, 'JUSTID')
+  if delay > 0 or owner == WAITING then
+    redis.call('ZADD', due, delay > 0 and now + delay or 0, sortable(id))
+  end
+end
+
+---@return table<string, any>[]
+local function consumers()
+  local found = {}
+  for i, flat in ipairs(list('XINFO', 'CONSUMERS', stream, group)) do found[i] = as_map(flat) end
+  return found
+end
+
+---Entries that become mine, within a count and a size.
+---@class Batch
+---@field entries any[] id, count, whether its holder died, milliseconds to wait, fields
+---@field deleted integer how many were pending and are no longer in the stream
+---@field room number
+---@field bytes number
+local batch = { entries = {}, deleted = 0, room = 0, bytes = 0 }
+
+---@return boolean
+local function has_room()
+  return #batch.entries < batch.room and batch.bytes > 0
+end
+
+---@param entry Pending
+---@param interrupted boolean
+local function take(entry, interrupted)
+  local id, count = entry[1], entry[4]
+  local wait = math.max(0, (tonumber(redis.call('ZSCORE', due, sortable(id))) or 0) - now)
+  local claimed = redis.call('XCLAIM', stream, group, me, 0, id, 'RETRYCOUNT', count)[1]
+  if wait == 0 or not claimed then redis.call('ZREM', due, sortable(id)) end
+  if not claimed then
+    batch.deleted = batch.deleted + 1 -- XCLAIM has cleared it from the pending list
+    return
+  end
+  for _, field in ipairs(claimed[2]) do batch.bytes = batch.bytes - #field end
+  table.insert(batch.entries, { id, count, interrupted and wait == 0 and 1 or 0, wait, claimed[2] })
+end
+
+---Removes what every group has acked, once it is older than `retention` milliseconds.
+---@param retention number
+local function trim(retention)
+  local floor = string.format('%d-0', math.max(0, now - retention))
+  for _, flat in ipairs(list('XINFO', 'GROUPS', stream)) do
+    local other = as_map(flat)
+    local needed = other.pending > 0 and redis.call('XPENDING', stream, other.name)[2]
+      or other['last-delivered-id']
+    if sortable(needed) < sortable(floor) then floor = needed end
+  end
+  -- A bounded step while much is left, since an exact trim takes no limit.
+  if redis.call('XTRIM', stream, 'MINID', '~', floor, 'LIMIT', 1000000) < 900000 then
+    redis.call('XTRIM', stream, 'MINID', floor)
+  end
+end
+
+---@param listeners string
+local function announce(listeners)
+  redis.call('HSET', replicas, me, string.format('%d %s', now + lease, listeners))
+end
+
+---What the other live replicas listen to, by name. Forgets the dead ones.
+---@return table<string, string>
+local function peers()
+  local live = {}
+  for name, value in pairs(as_map(redis.call('HGETALL', replicas))) do
+    local expires, listeners = value:match('(%d+) (.*)')
+    if tonumber(expires) < now then
+      redis.call('HDEL', replicas, name)
+    elseif name ~= me then
+      live[name] = listeners
+    end
+  end
+  return live
+end
+
+---@type table<string, fun(): any>
+local operations = {}
+
+---Arguments: where a new group starts; my listeners.
+function operations.join()
+  local reply = redis.pcall('XGROUP', 'CREATE', stream, group, ARGV[FIRST], 'MKSTREAM')
+  if reply.err and not reply.err:find('BUSYGROUP') then return reply end
+  announce(ARGV[FIRST + 1])
+end
+
+---Becomes or stays the one reader of an ordered group, if no other replica is.
+function operations.lead()
+  if (redis.call('GET', leader) or token) ~= token then return 0 end
+  redis.call('SET', leader, token, 'PX', lease)
+  return 1
+end
+
+---Arguments: my listeners; the retention, or -1. Returns whether I am the one reader.
+function operations.renew()
+  announce(ARGV[FIRST])
+  each_page(me, math.floor(lease / 12), function(page)
+    local ids = {}
+    for i, entry in ipairs(page) do ids[i] = entry[1] end
+    table.insert(ids, 'JUSTID')
+    redis.call('XCLAIM', stream, group, me, 0, unpack(ids))
+  end)
+  local live = peers()
+  for _, consumer in ipairs(consumers()) do
+    local name = consumer.name
+    if name == WAITING and consumer.pending > redis.call('ZCARD', due) then
+      -- Somebody removed `due`. Early is better than never.
+      each_page(WAITING, 0, function(page)
+        for _, entry in ipairs(page) do redis.call('ZADD', due, 'NX', 0, sortable(entry[1])) end
+      end)
+    elseif consumer.pending == 0 and consumer.idle > lease and name ~= me and not live[name] then
+      redis.call('XGROUP', 'DELCONSUMER', stream, group, name)
+    end
+  end
+  local retention = tonumber(ARGV[FIRST + 1]) or -1
+  if retention >= 0 then trim(retention) end
+  return redis.call('GET', leader) == token and operations.lead() or 0
+end
+
+---Arguments: ids that I hold. Returns the places, from 0, of those that are no longer mine.
+---One that is gone from the stream is still mine: nobody else can handle it.
+function operations.lost()
+  local lost = {}
+  for i = FIRST, #ARGV do
+    local id = ARGV[i]
+    local entry = pending(id)
+    if entry and entry[2] ~= me or not entry and #redis.call('XRANGE', stream, id, id) > 0 then
+      table.insert(lost, i - FIRST)
+    end
+  end
+  return lost
+end
+
+---Arguments: id, count and delay, for each entry.
+function operations.mark()
+  for i = FIRST, #ARGV, 3 do reassign(ARGV[i], me, ARGV[i + 1], tonumber(ARGV[i + 2]) or 0) end
+end
+
+---Arguments: id, count and delay, for each entry.
+function operations.release()
+  for i = FIRST, #ARGV, 3 do reassign(ARGV[i], WAITING, ARGV[i + 1], tonumber(ARGV[i + 2]) or 0) end
+end
+
+---Gives back all my entries. Arguments: the ids to keep.
+function operations.release_rest()
+  local keep = {}
+  for i = FIRST, #ARGV do keep[ARGV[i]] = true end
+  each_page(me, 0, function(page)
+    for _, entry in ipairs(page) do
+      if not keep[entry[1]] then reassign(entry[1], WAITING, entry[4], 0) end
+    end
+  end)
+end
+
+---My listeners stay on record for their lease, in case this is a restart.
+function operations.leave()
+  operations.release_rest()
+  redis.pcall('XGROUP', 'DELCONSUMER', stream, group, me)
+  if redis.call('GET', leader) == token then redis.call('DEL', leader) end
+end
+
+---Takes entries that are due, and those whose lease ran out. Arguments: count; bytes.
+---Returns them, how many were deleted, and the milliseconds until there is more, or -1.
+function operations.sweep()
+  batch.room, batch.bytes = tonumber(ARGV[FIRST]) or 1, tonumber(ARGV[FIRST + 1]) or 1
+  for _, consumer in ipairs(consumers()) do
+    if consumer.pending > 0 and consumer.name ~= WAITING and consumer.name ~= me then
+      local page = list('XPENDING', stream, group, 'IDLE', lease, '-', '+', batch.room, consumer.name)
+      for _, entry in ipairs(page) do
+        if has_room() then take(entry, true) end
+      end
+    end
+  end
+  for _, id in ipairs(redis.call('ZRANGE', due, 0, now, 'BYSCORE', 'LIMIT', 0, batch.room)) do
+    local entry = pending(id)
+    if not entry or entry[2] ~= WAITING then
+      redis.call('ZREM', due, id)
+    elseif has_room() then
+      take(entry, false)
+    end
+  end
+  local first = tonumber(redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2])
+  local more = not has_room() or batch.deleted > 0
+  return { batch.entries, batch.deleted, more and 0 or first and math.max(0, first - now) or -1 }
+end
+
+---Takes these entries, in order. Arguments: count; bytes; 1 if an entry under my name is from a
+---process that died; then ids. Only the one reader of an ordered group takes those of others.
+---Returns them, how many were deleted, and how many of the ids it got through.
+function operations.adopt()
+  batch.room, batch.bytes = tonumber(ARGV[FIRST]) or 1, tonumber(ARGV[FIRST + 1]) or 1
+  local inherited, leads = ARGV[FIRST + 2] == '1', redis.call('GET', leader) == token
+  local i = FIRST + 3
+  while i <= #ARGV and has_room() do
+    local entry = pending(ARGV[i])
+    if entry and (entry[2] == me or leads) then
+      take(entry, entry[2] ~= WAITING and (entry[2] ~= me or inherited))
+    end
+    i = i + 1
+  end
+  return { batch.entries, batch.deleted, i - FIRST - 3 }
+end
+
+function operations.peers()
+  local found = {}
+  for _, listeners in pairs(peers()) do table.insert(found, listeners) end
+  return found
+end
+
+---Compares ids, since `lag` is wrong after a trim.
+function operations.drained()
+  for _, flat in ipairs(list('XINFO', 'GROUPS', stream)) do
+    local info = as_map(flat)
+    if info.name == group then
+      local after = '(' .. info['last-delivered-id']
+      return info.pending == 0 and #redis.call('XRANGE', stream, after, '+', 'COUNT', 1) == 0 and 1 or 0
+    end
+  end
+  return redis.call('XLEN', stream) == 0 and 1 or 0
+end
+
+return operations[operation]()

@@ -1,0 +1,222 @@
+//! Finds the server that has a stream, and keeps one shared connection to each server.
+//!
+//! A Cluster needs no setting: a `MOVED` reply teaches the link where a stream lives.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use redis::aio::MultiplexedConnection;
+use redis::{Cmd, FromRedisValue, Pipeline, Value, cmd};
+use tokio::sync::OnceCell;
+
+use super::config::{Address, Config};
+use super::{dial, sentinel};
+use crate::sync::lock;
+use crate::transport::TransportError;
+
+const MAX_REDIRECTS: usize = 4;
+
+pub(super) struct Link {
+    pub config: Config,
+    pub failover: sentinel::Watch,
+    servers: Mutex<Servers>,
+}
+
+#[derive(Default)]
+struct Servers {
+    /// Where to send what has no known place, best first. Empty until a Sentinel was asked.
+    seeds: Vec<Address>,
+    streams: HashMap<String, Address>,
+    /// Callers share one attempt to connect, and its failure.
+    connections: HashMap<Address, Arc<Dialled>>,
+}
+
+type Dialled = OnceCell<Result<MultiplexedConnection, TransportError>>;
+
+/// An open connection.
+#[derive(Clone)]
+pub(super) struct Server {
+    pub address: Address,
+    connection: MultiplexedConnection,
+    origin: Arc<Dialled>,
+}
+
+/// Why a command failed, and what to do about it.
+#[derive(Clone)]
+pub(super) struct Refusal {
+    pub error: TransportError,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Remedy {
+    /// Send it again at once; the link knows the new place.
+    Moved,
+    /// Send it to this server, for as long as the slot is on the move.
+    Ask(Address),
+    /// Send it again in a moment.
+    Retry,
+    LoadScript,
+    CreateGroup,
+    None,
+}
+
+impl From<TransportError> for Refusal {
+    fn from(error: TransportError) -> Self {
+        Self { remedy: if error.is_permanent() { Remedy::None } else { Remedy::Retry }, error }
+    }
+}
+
+impl From<Refusal> for TransportError {
+    fn from(refusal: Refusal) -> Self {
+        refusal.error
+    }
+}
+
+impl Link {
+    pub fn new(config: Config) -> Self {
+        let seeds = if config.sentinel.is_some() { Vec::new() } else { config.nodes.clone() };
+        let servers = Mutex::new(Servers { seeds, ..Servers::default() });
+        Self { config, failover: sentinel::Watch::default(), servers }
+    }
+
+    pub async fn connect_to_any(&self) -> Result<MultiplexedConnection, TransportError> {
+        let mut server = self.server_for("").await;
+        for _ in 1..self.config.nodes.len() {
+            if server.is_err() {
+                server = self.server_for("").await;
+            }
+        }
+        Ok(server?.connection)
+    }
+
+    pub async fn address_of(&self, stream: &str) -> Result<Address, TransportError> {
+        let known = {
+            let servers = lock(&self.servers);
+            servers.streams.get(stream).or(servers.seeds.first()).cloned()
+        };
+        match (known, &self.config.sentinel) {
+            (Some(address), _) => Ok(address),
+            (None, Some(sentinel)) => {
+                let primary = self.failover.ask(&self.config, sentinel).await?.primary;
+                lock(&self.servers).seeds = vec![primary.clone()];
+                Ok(primary)
+            }
+            (None, None) => Ok(self.config.nodes[0].clone()),
+        }
+    }
+
+    pub async fn server_for(&self, stream: &str) -> Result<Server, TransportError> {
+        self.server_at(self.address_of(stream).await?).await
+    }
+
+    pub async fn server_at(&self, address: Address) -> Result<Server, TransportError> {
+        let origin = lock(&self.servers).connections.entry(address.clone()).or_default().clone();
+        let dial = || Box::pin(dial::connection(&self.config, &address, &self.config.login));
+        match origin.get_or_init(dial).await.clone() {
+            Ok(connection) => Ok(Server { address, connection, origin }),
+            Err(error) => {
+                self.disconnect(&address, &origin);
+                Err(error)
+            }
+        }
+    }
+
+    /// Closes this connection, unless it was replaced already, and looks for the server anew.
+    pub fn give_up_on(&self, server: &Server) {
+        self.disconnect(&server.address, &server.origin);
+    }
+
+    fn disconnect(&self, address: &Address, origin: &Arc<Dialled>) {
+        let mut servers = lock(&self.servers);
+        if servers.connections.get(address).is_some_and(|known| Arc::ptr_eq(known, origin)) {
+            servers.connections.remove(address);
+            servers.streams.retain(|_, known| known != address);
+            servers.seeds.retain(|known| known != address);
+            servers.seeds.extend(self.config.sentinel.is_none().then(|| address.clone()));
+        }
+    }
+
+    /// Sends commands for one stream. A reply may be an error, for [`Self::refusal`] to read.
+    pub async fn send(&self, server: &Server, commands: &Pipeline) -> Result<Vec<Value>, Refusal> {
+        let mut connection = server.connection.clone();
+        connection.send_packed_commands(commands, 0, commands.len()).await.map_err(|error| {
+            self.give_up_on(server);
+            dial::unreachable(&server.address, error).into()
+        })
+    }
+
+    /// Learns from an error reply, and says what to do about it.
+    pub fn refusal(&self, from: &Address, stream: &str, code: &str, detail: &str) -> Refusal {
+        let target = (detail.rsplit(' ').next().and_then(Address::parse)).map(|target| {
+            // A Cluster node that does not know its own name leaves the host out.
+            if target.host.is_empty() {
+                Address { port: target.port, ..from.clone() }
+            } else {
+                target
+            }
+        });
+        let remedy = match (code, target) {
+            ("MOVED", Some(target)) => {
+                let mut servers = lock(&self.servers);
+                if !servers.seeds.contains(&target) {
+                    servers.seeds.push(target.clone());
+                }
+                servers.streams.insert(stream.into(), target);
+                Remedy::Moved
+            }
+            ("ASK", Some(target)) => Remedy::Ask(target),
+            // A demoted or restarted server keeps the connection open, but is of no use on it.
+            ("READONLY" | "LOADING" | "MASTERDOWN", _) => {
+                let origin = lock(&self.servers).connections.get(from).cloned();
+                origin.inspect(|origin| self.disconnect(from, origin));
+                Remedy::Retry
+            }
+            ("TRYAGAIN" | "CLUSTERDOWN" | "BUSY", _) => Remedy::Retry,
+            ("NOSCRIPT", _) => Remedy::LoadScript,
+            ("NOGROUP" | "UNBLOCKED", _) => Remedy::CreateGroup,
+            _ => Remedy::None,
+        };
+        Refusal { error: dial::refused(from, code, detail), remedy }
+    }
+
+    /// Runs one command where `stream` lives.
+    pub async fn query<T: FromRedisValue>(&self, stream: &str, command: Cmd) -> Result<T, Refusal> {
+        let mut commands = Pipeline::with_capacity(1);
+        commands.add_command(command);
+        let (mut redirects, mut asked) = (0, None);
+        loop {
+            let (server, mut replies);
+            if let Some(address) = asked.take() {
+                let mut asking = Pipeline::new();
+                asking.add_command(cmd("ASKING"));
+                for command in commands.cmd_iter() {
+                    asking.add_command(command.clone());
+                }
+                server = self.server_at(address).await?;
+                replies = self.send(&server, &asking).await?;
+            } else {
+                server = self.server_for(stream).await?;
+                replies = self.send(&server, &commands).await?;
+            }
+            let error = match replies.pop().unwrap_or(Value::Nil) {
+                Value::ServerError(error) => error,
+                reply => {
+                    let odd =
+                        |_| format!("Redis at {} sent a reply of an odd shape", server.address);
+                    return Ok(T::from_redis_value(reply)
+                        .map_err(odd)
+                        .map_err(TransportError::transient)?);
+                }
+            };
+            let detail = error.details().unwrap_or_default();
+            let refusal = self.refusal(&server.address, stream, error.code(), detail);
+            redirects += 1;
+            match refusal.remedy {
+                Remedy::Moved if redirects <= MAX_REDIRECTS => {}
+                Remedy::Ask(address) if redirects <= MAX_REDIRECTS => asked = Some(address),
+                _ => return Err(refusal),
+            }
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The payload alone, as craftgo sends it, with the rest in CloudEvents binary-mode headers.
+
+use bytes::Bytes;
+use bytestring::ByteString;
+
+use super::{Contents, time};
+use crate::transport::Record;
+
+pub(super) const CODEC: &str = "content-codec";
+const ID: &str = "ce-id";
+const TYPE: &str = "ce-type";
+const SOURCE: &str = "ce-source";
+const TIME: &str = "ce-time";
+const VERSION: &str = "ce-schemaversion";
+const CORRELATION_ID: &str = "ce-correlationid";
+
+pub(super) fn write(contents: &Contents<&str>, record: &mut Record) {
+    let headers = [
+        (CODEC, ByteString::from_static("json")),
+        ("ce-specversion", ByteString::from_static("1.0")),
+        (ID, contents.id.into()),
+        (TYPE, contents.event_type.into()),
+        (SOURCE, contents.source.into()),
+        (TIME, time::format(contents.timestamp).into()),
+        (VERSION, contents.version.into()),
+        (CORRELATION_ID, contents.correlation_id.into()),
+    ];
+    record.headers.extend(headers.map(|(name, value)| (ByteString::from_static(name), value)));
+    record.body = Bytes::copy_from_slice(contents.payload.as_bytes());
+}
+
+pub(super) fn read(payload: ByteString, record: &Record) -> Result<Contents, String> {
+    let header = |name| record.header(name).filter(|value| !value.is_empty()).cloned();
+    let id = header(ID).unwrap_or_else(|| record.id.clone());
+    Ok(Contents {
+        event_type: header(TYPE).unwrap_or_else(|| record.event_type.clone()),
+        timestamp: (header(TIME).and_then(|text| time::parse(&text)))
+            .or(record.timestamp)
+            .unwrap_or_else(chrono::Utc::now),
+        version: header(VERSION).unwrap_or_default(),
+        correlation_id: header(CORRELATION_ID).unwrap_or_else(|| id.clone()),
+        source: header(SOURCE).unwrap_or_default(),
+        id,
+        payload,
+    })
+}

@@ -1,0 +1,103 @@
+//! The dead-letter wrapper of foi-messaging-go, used on every transport.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{printable, time};
+use crate::publish::new_id;
+use crate::transport::Record;
+use crate::{DeadLetter, Reason};
+
+const SUFFIX: &str = ".dlq";
+
+/// Where the dead letters of `topic` go.
+pub(crate) fn topic_for(topic: &str) -> String {
+    format!("{topic}{SUFFIX}")
+}
+
+pub(crate) fn is_dead_letter_topic(topic: &str) -> bool {
+    topic.ends_with(SUFFIX)
+}
+
+/// Who gave up on an event, and why.
+pub(crate) struct Cause<'a> {
+    pub reason: Reason,
+    pub error: &'a str,
+    pub attempts: u32,
+    pub group: &'a str,
+    pub consumer: &'a str,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Wrapper<'a> {
+    dead_lettered_at: String,
+    reason: Reason,
+    error: String,
+    delivery_attempts: u32,
+    consumer_group: String,
+    consumer_name: String,
+    original_topic: String,
+    #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
+    event: Option<&'a RawValue>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    event_raw: String,
+    /// craft's addition, which Go ignores: names and values in base64.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    fields_raw: Vec<(String, String)>,
+}
+
+pub(crate) fn write(original: &Record, fields: &[(Bytes, Bytes)], cause: &Cause) -> Record {
+    let base64 = |bytes: &Bytes| BASE64_STANDARD.encode(bytes);
+    // Inline only what reads back as the same bytes: blanks around it would be cut, `null` lost.
+    let event = (cause.reason != Reason::DeserializationFailed)
+        .then(|| serde_json::from_slice::<Option<&RawValue>>(&original.body).ok().flatten())
+        .flatten()
+        .filter(|json| json.get().len() == original.body.len());
+    let now = chrono::Utc::now();
+    let wrapper = Wrapper {
+        dead_lettered_at: time::format(now),
+        reason: cause.reason,
+        error: printable(cause.error),
+        delivery_attempts: cause.attempts,
+        consumer_group: cause.group.into(),
+        consumer_name: cause.consumer.into(),
+        original_topic: original.topic.to_string(),
+        event_raw: if event.is_some() { String::new() } else { base64(&original.body) },
+        event,
+        fields_raw: fields.iter().map(|(name, value)| (base64(name), base64(value))).collect(),
+    };
+    Record {
+        topic: topic_for(&original.topic).into(),
+        id: new_id(now),
+        event_type: Default::default(),
+        timestamp: Some(now),
+        body: serde_json::to_vec(&wrapper).expect("the wrapper has only string keys").into(),
+        ..original.clone()
+    }
+}
+
+pub(crate) fn read(record: &Record) -> Option<DeadLetter> {
+    let wrapper: Wrapper = serde_json::from_slice(&record.body).ok()?;
+    let bytes = |text: &String| BASE64_STANDARD.decode(text).ok();
+    Some(DeadLetter {
+        dead_lettered_at: time::parse(&wrapper.dead_lettered_at)?,
+        reason: wrapper.reason,
+        error: wrapper.error,
+        attempts: wrapper.delivery_attempts,
+        group: wrapper.consumer_group,
+        consumer: wrapper.consumer_name,
+        topic: wrapper.original_topic,
+        event: match wrapper.event {
+            Some(json) => json.get().into(),
+            None => bytes(&wrapper.event_raw)?,
+        },
+        unreadable_fields: (wrapper.fields_raw.iter())
+            .map(|(name, value)| bytes(name).zip(bytes(value)))
+            .collect::<Option<_>>()?,
+        key: record.key.as_ref().map(|key| key.to_vec()),
+        headers: record.headers.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect(),
+    })
+}

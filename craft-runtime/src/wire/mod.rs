@@ -1,0 +1,94 @@
+//! How an event and a dead letter become a [`Record`], and back.
+
+mod bare;
+pub(crate) mod dead_letter;
+mod envelope;
+pub(crate) mod time;
+
+use std::fmt::Display;
+
+use bytestring::ByteString;
+
+use crate::Timestamp;
+use crate::transport::Record;
+
+/// The most that one event may take, with its envelope, key and headers: 16 MiB. A larger one is
+/// refused at publish, and dead-lettered when it is read. A broker may have a lower limit.
+pub const MAX_EVENT_BYTES: usize = 16 << 20;
+
+const MAX_ERROR_CHARS: usize = 2000;
+
+/// Where an event's id, type and time travel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// In a JSON envelope around the payload, as foi-messaging-go writes it.
+    Envelope,
+    /// In CloudEvents headers beside the payload, which craftgo reads.
+    Bare,
+}
+
+/// What an event holds besides its key and headers.
+#[derive(Clone)]
+pub(crate) struct Contents<Text = ByteString> {
+    pub id: Text,
+    /// Empty when a bare message names none.
+    pub event_type: Text,
+    pub timestamp: Timestamp,
+    /// Empty when a bare message names none.
+    pub version: Text,
+    pub correlation_id: Text,
+    pub source: Text,
+    pub payload: Text,
+}
+
+impl Format {
+    /// Sets the body of `record`, and the headers that this format adds.
+    pub(crate) fn write(self, contents: &Contents<&str>, record: &mut Record) {
+        match self {
+            Self::Envelope => envelope::write(contents, record),
+            Self::Bare => bare::write(contents, record),
+        }
+    }
+
+    /// Reads the event, or says why that cannot be done without quoting its payload.
+    pub(crate) fn read(self, record: &Record) -> Result<Contents, String> {
+        if record.size() > MAX_EVENT_BYTES {
+            return Err(format!("the event is above the limit of {MAX_EVENT_BYTES} bytes"));
+        }
+        if let Some(codec) = record.header(bare::CODEC).filter(|c| !matches!(&***c, "" | "json")) {
+            return Err(format!("the event is stamped with the codec {codec:?}, not JSON"));
+        }
+        let body = ByteString::try_from(record.body.clone())
+            .map_err(|error| format!("the event is not UTF-8: {error}"))?;
+        match self {
+            Self::Envelope => envelope::read(&body),
+            Self::Bare => bare::read(body, record),
+        }
+    }
+}
+
+/// The major of a version such as `1.4.2`.
+pub(crate) fn major(version: &str) -> Option<u64> {
+    let mut parts = version.as_bytes().split(|&byte| byte == b'.');
+    let mut number = || parts.next().filter(|p| !p.is_empty() && p.iter().all(u8::is_ascii_digit));
+    let (major, _, _) = (number()?, number()?, number()?);
+    version[..major.len()].parse().ok().filter(|_| parts.next().is_none())
+}
+
+/// Whether craft or one of the Go libraries gives this header a meaning.
+pub(crate) fn is_reserved_header(name: &str) -> bool {
+    const NAMES: [&str; 4] = ["", bare::CODEC, "published_at", "nats-msg-id"];
+    const PREFIXES: [&str; 5] = ["craft-", "craftgo-", "ce-", "ce_", "_foi_"];
+    let starts_with =
+        |prefix: &&str| name.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
+    NAMES.iter().any(|known| name.eq_ignore_ascii_case(known)) || PREFIXES.iter().any(starts_with)
+}
+
+/// An error's text, bounded and without control characters, so that any store or log takes it.
+pub(crate) fn printable(error: impl Display) -> String {
+    let text = error.to_string();
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut bounded: String = chars.by_ref().take(MAX_ERROR_CHARS).collect();
+    bounded.extend(chars.next().map(|_| '…'));
+    bounded
+}

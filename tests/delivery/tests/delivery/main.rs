@@ -1,0 +1,3 @@
+//! The engine, the memory transport and Redis, through the public API.
+
+mod conformance;

@@ -1,0 +1,24 @@
+//! Servers, a faulty network and the fault test, for the tests of every transport.
+
+mod certificates;
+mod logs;
+mod process;
+mod proxy;
+mod redis_server;
+
+use std::time::{Duration, Instant};
+
+pub use certificates::Certificates;
+pub use logs::Logs;
+pub use process::{Process, free_port};
+pub use proxy::Proxy;
+pub use redis_server::RedisServer;
+
+/// Polls until the condition holds, and panics after 90 seconds.
+pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !condition().await {
+        assert!(started.elapsed() < Duration::from_secs(90), "still waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
