@@ -111,6 +111,9 @@ pub enum PublishError {
          store the data elsewhere and send a reference"
     )]
     TooLarge(usize),
+    /// The event is delayed, and the transport cannot hold it back. Nothing was sent.
+    #[error("this transport cannot delay an event; add it to an outbox instead")]
+    CannotDelay,
     /// The broker did not confirm the event. It may have stored it all the same.
     #[error(transparent)]
     Transport(#[from] TransportError),

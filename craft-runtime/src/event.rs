@@ -52,6 +52,11 @@ impl<T> Event<T> {
         self.message.attempt()
     }
 
+    /// Whether this is a dead letter that was replayed.
+    pub fn is_replay(&self) -> bool {
+        self.message.is_replay()
+    }
+
     /// The event as it was delivered.
     pub fn message(&self) -> &Message {
         &self.message
@@ -60,6 +65,12 @@ impl<T> Event<T> {
     /// Takes the payload, to move its fields out.
     pub fn into_payload(self) -> T {
         self.payload
+    }
+}
+
+impl<T> AsRef<Message> for Event<T> {
+    fn as_ref(&self) -> &Message {
+        &self.message
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Group {
     pub(crate) first_backoff: Duration,
     pub(crate) max_backoff: Duration,
     pub(crate) start: Start,
+    pub(crate) allow_narrowing: bool,
+    pub(crate) share: bool,
     delays: [Duration; MAX_DELAYS],
     delay_count: usize,
 }
@@ -50,6 +52,8 @@ impl Group {
             first_backoff: Duration::from_millis(100),
             max_backoff: Duration::from_secs(5),
             start: Start::Oldest,
+            allow_narrowing: false,
+            share: false,
             delays: [Duration::ZERO; MAX_DELAYS],
             delay_count: 0,
         }
@@ -120,6 +124,17 @@ impl Group {
     /// Where the group begins when it is new. Default: [`Start::Oldest`].
     pub const fn start(self, start: Start) -> Self {
         Self { start, ..self }
+    }
+
+    /// On JetStream, lets the group's durable drop subjects that this service no longer listens
+    /// to. Without it such a start is refused. Other transports ignore it.
+    pub const fn allow_narrowing(self) -> Self {
+        Self { allow_narrowing: true, ..self }
+    }
+
+    /// On Kafka, makes it a share group (KIP-932). Other transports ignore it.
+    pub const fn share(self) -> Self {
+        Self { share: true, ..self }
     }
 
     pub(crate) fn delay_after(&self, attempt: u32) -> Duration {

@@ -1,9 +1,13 @@
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use uuid::Uuid;
 
 use crate::Timestamp;
+use crate::sync::lock;
 use crate::transport::Record;
-use crate::wire::Contents;
+use crate::wire::{self, Contents};
 
 /// An event as it was delivered, with its payload still in JSON. Middleware and raw listeners
 /// get this. Cheap to clone.
@@ -14,11 +18,37 @@ struct Inner {
     record: Arc<Record>,
     contents: Contents,
     attempt: u32,
+    group: &'static str,
+    /// How many follow-ups of each kind this run of the handler has made.
+    follow_ups: OnceLock<Box<Mutex<HashMap<String, u32>>>>,
 }
 
 impl Message {
-    pub(crate) fn new(record: Arc<Record>, contents: Contents, attempt: u32) -> Self {
-        Self(Arc::new(Inner { record, contents, attempt }))
+    pub(crate) fn new(
+        record: Arc<Record>,
+        contents: Contents,
+        attempt: u32,
+        group: &'static str,
+    ) -> Self {
+        Self(Arc::new(Inner { record, contents, attempt, group, follow_ups: OnceLock::new() }))
+    }
+
+    /// A dedup id for an event that this one causes. It differs between groups, and between the
+    /// follow-ups of one run, and is the same on the next run. Consumers store these ids, so the
+    /// recipe must not change.
+    pub(crate) fn follow_up_id(&self, follow_up: &Record) -> String {
+        let cause = self.dedup_id().unwrap_or(self.id());
+        let origin = (self.0.group, self.topic(), self.event_type(), cause);
+        let kind = (&*follow_up.topic, &*follow_up.event_type, follow_up.key.as_deref());
+        let scope = serde_json::json!([origin, kind]).to_string();
+        let mut counts = lock(self.0.follow_ups.get_or_init(Box::default));
+        let count = counts.entry(scope.clone()).or_default();
+        *count += 1;
+        Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{scope}{count}").as_bytes()).to_string()
+    }
+
+    pub(crate) fn begin_run(&self) {
+        self.0.follow_ups.get().inspect(|counts| lock(counts).clear());
     }
 
     /// The event's id, the same on every delivery.
@@ -81,9 +111,20 @@ impl Message {
         self.0.attempt
     }
 
+    /// Whether this is a dead letter that was replayed.
+    pub fn is_replay(&self) -> bool {
+        self.header(wire::REPLAY_GROUP).is_some()
+    }
+
     /// The payload's JSON.
     pub fn payload(&self) -> &str {
         &self.0.contents.payload
+    }
+}
+
+impl AsRef<Message> for Message {
+    fn as_ref(&self) -> &Message {
+        self
     }
 }
 

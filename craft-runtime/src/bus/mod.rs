@@ -101,16 +101,18 @@ impl Bus {
             .ok_or_else(|| TransportError::permanent(Refusal::PublishOnly))?;
         let topic = wire::dead_letter::topic_for(topic);
         let (mut letters, mut after) = (Vec::new(), None);
+        let mut parts = wire::dead_letter::Assembler::default();
         loop {
             let page = subscriber.read(&topic, after.as_deref(), 256).await?;
             if page.is_empty() {
                 return Ok(letters);
             }
             for (position, record) in page {
+                after = Some(position.clone());
+                let Some((_, record)) = parts.push(position.clone(), record) else { continue };
                 letters.push(wire::dead_letter::read(&record).ok_or_else(|| {
                     TransportError::permanent(format!("{position} on {topic} is no dead letter"))
                 })?);
-                after = Some(position);
             }
         }
     }

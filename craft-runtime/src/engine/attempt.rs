@@ -14,7 +14,7 @@ use super::trouble::Activity;
 use crate::failure::Verdict;
 use crate::middleware::{panicked, run_chain};
 use crate::transport::{History, Mark, Outcome, Redelivery};
-use crate::wire::{Contents, printable};
+use crate::wire::{Contents, REPLAY_GROUP, printable};
 use crate::{Failure, Message, Reason, Subscription};
 
 const MAX_DELAY: Duration = Duration::from_hours(366 * 24);
@@ -47,6 +47,9 @@ pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
     let delivery = &job.delivery;
     let unreadable =
         |error, id| Ending::Step(Step::reject(Reason::DeserializationFailed, error, id));
+    if delivery.record.header(REPLAY_GROUP).is_some_and(|group| group != pump.group.name) {
+        return Ending::Step(Step::Settle(Outcome::Ack));
+    }
     if let Some(defect) = &delivery.defect {
         return unreadable(&*defect.error, None);
     }
@@ -61,7 +64,7 @@ pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
         Ok(None) => return Ending::Step(pass_on_or_skip(pump, job, &event).await),
         Err(error) => return unreadable(error, Some(&*event.id)),
     };
-    let message = Message::new(delivery.record.clone(), event, delivery.attempt);
+    let message = Message::new(delivery.record.clone(), event, delivery.attempt, pump.group.name);
     match call_with_retries(pump, subscription, &message).await {
         Some(Ok(())) => Ending::Step(Step::Settle(Outcome::Ack)),
         Some(Err(failure)) => Box::pin(judge(pump, job, &message, failure)).await,

@@ -154,5 +154,6 @@ fn spec(bus: &Context, routes: &GroupRoutes) -> GroupSpec {
         lease: group.lease,
         ordered: group.ordered,
         start: group.start,
+        settings: *group,
     }
 }

@@ -15,7 +15,7 @@ struct Letter {
     job: Job,
     rejection: Rejection,
     /// Made once, so that a repeated write has the same id.
-    record: Record,
+    records: Vec<Record>,
 }
 
 pub(super) async fn run(pump: Arc<Pump>) {
@@ -46,10 +46,14 @@ async fn write(pump: &Arc<Pump>, letters: &mut Vec<Letter>) -> Result<(), Transp
         pump.conclude(&mut pump.state(), &letter.job, Outcome::Abandon);
     }
 
-    let records = letters.iter().map(|letter| letter.record.clone()).collect();
+    let records = letters.iter().flat_map(|letter| letter.records.clone()).collect();
     let failures: HashMap<_, _> = pump.bus.publisher.publish(records).await.into_iter().collect();
-    for (index, letter) in std::mem::take(letters).into_iter().enumerate() {
-        if failures.contains_key(&index) {
+    let mut indices = 0..;
+    for mut letter in std::mem::take(letters) {
+        letter
+            .records
+            .retain(|_| indices.next().is_some_and(|index| failures.contains_key(&index)));
+        if !letter.records.is_empty() {
             letters.push(letter);
             continue;
         }
@@ -78,7 +82,8 @@ impl Letter {
             consumer: &pump.bus.consumer,
         };
         let fields = delivery.defect.as_ref().map_or(&[][..], |defect| &defect.fields);
-        let record = dead_letter::write(&delivery.record, fields, &cause);
-        Self { job, rejection, record }
+        let limit = pump.bus.publisher.max_record_bytes();
+        let records = dead_letter::write(&delivery.record, fields, &cause, limit);
+        Self { job, rejection, records }
     }
 }

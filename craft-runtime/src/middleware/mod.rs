@@ -103,7 +103,10 @@ pub(crate) async fn run_chain(
                 let next = Next { subscription: subscription.clone(), depth: depth + 1 };
                 middleware.call(message, next).await
             }
-            None => (subscription.handler)(message).await,
+            None => {
+                message.begin_run();
+                (subscription.handler)(message).await
+            }
         }
     };
     AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|panic| Err(panicked(&*panic)))

@@ -2,7 +2,9 @@
 
 mod outgoing;
 
+use std::any::Any;
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
@@ -11,7 +13,7 @@ use uuid::{ContextV7, Uuid};
 pub use outgoing::Outgoing;
 
 use crate::sync::lock;
-use crate::{Bus, PublishAllError, PublishError, Timestamp};
+use crate::{Bus, Message, PublishAllError, PublishError, Timestamp};
 
 /// An event's id and time.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,6 +61,26 @@ impl Publish<'_> {
     pub fn correlation_id(self, id: impl ToString) -> Self {
         Self { event: self.event.correlation_id(id), ..self }
     }
+
+    /// See [`Outgoing::caused_by`].
+    pub fn caused_by(self, event: &impl AsRef<Message>) -> Self {
+        Self { event: self.event.caused_by(event), ..self }
+    }
+
+    /// See [`Outgoing::delay`].
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { event: self.event.delay(delay), ..self }
+    }
+
+    /// See [`Outgoing::at`].
+    pub fn at(self, time: impl Into<Timestamp>) -> Self {
+        Self { event: self.event.at(time), ..self }
+    }
+
+    /// See [`Outgoing::option`].
+    pub fn option(self, option: impl Any + Send + Sync) -> Self {
+        Self { event: self.event.option(option), ..self }
+    }
 }
 
 impl<'a> IntoFuture for Publish<'a> {
@@ -67,7 +89,7 @@ impl<'a> IntoFuture for Publish<'a> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let (record, published) = self.event.into_record(&self.bus.context)?;
+            let (record, published) = self.event.for_broker(&self.bus.context)?;
             match self.bus.context.publisher.publish(vec![record]).await.pop() {
                 None => Ok(published),
                 Some((_, error)) => Err(error.into()),
@@ -93,7 +115,7 @@ impl Bus {
         // Outside the future, so that it is `Send` whatever the iterator is.
         let prepared: Result<(Vec<_>, Vec<_>), _> = (events.into_iter().enumerate())
             .map(|(index, event)| {
-                (event.into_record(&self.context))
+                (event.for_broker(&self.context))
                     .map_err(|error| PublishAllError::Refused { index, error })
             })
             .collect();

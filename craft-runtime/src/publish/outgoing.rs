@@ -1,3 +1,7 @@
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
 use bytestring::ByteString;
 
 use super::{Published, new_id};
@@ -5,7 +9,7 @@ use crate::bus::Context;
 use crate::engine::HANDLING;
 use crate::transport::Record;
 use crate::wire::{self, Contents};
-use crate::{Contract, MAX_EVENT_BYTES, PayloadError, PublishError};
+use crate::{Contract, MAX_EVENT_BYTES, Message, PayloadError, PublishError, Timestamp};
 
 /// An encoded event with its options, not yet published. A descriptor's `message` makes one.
 ///
@@ -16,6 +20,7 @@ pub struct Outgoing {
     record: Record,
     version: ByteString,
     correlation_id: Option<ByteString>,
+    cause: Option<Message>,
     payload: Result<String, PayloadError>,
 }
 
@@ -31,6 +36,7 @@ impl Outgoing {
             },
             version: ByteString::from_static(C::VERSION),
             correlation_id: None,
+            cause: None,
             payload: encoded.map(|()| String::from_utf8(json).expect("JSON is UTF-8")),
         }
     }
@@ -64,6 +70,42 @@ impl Outgoing {
         self
     }
 
+    /// Marks the event as a follow-up of `event`. It takes that correlation id, and a dedup id that
+    /// is the same each time the handler runs, unless these are set.
+    ///
+    /// Follow-ups with one contract and key are told apart by their order. If that can differ
+    /// between runs, give each a [`dedup_id`](Self::dedup_id).
+    pub fn caused_by(mut self, event: &impl AsRef<Message>) -> Self {
+        self.cause = Some(event.as_ref().clone());
+        self
+    }
+
+    /// Holds the event back for this long from now.
+    pub fn delay(self, delay: Duration) -> Self {
+        self.at(chrono::Utc::now() + delay.min(Duration::from_hours(100 * 366 * 24)))
+    }
+
+    /// Holds the event back until this time. Redis and memory do that themselves; other
+    /// transports refuse it, unless the event goes through an outbox.
+    pub fn at(mut self, time: impl Into<Timestamp>) -> Self {
+        self.record.deliver_at = Some(time.into());
+        self
+    }
+
+    /// Adds a setting of one broker's client, which its page names. Other transports ignore it.
+    pub fn option(mut self, option: impl Any + Send + Sync) -> Self {
+        self.record.options.push(Arc::new(option));
+        self
+    }
+
+    /// Like [`into_record`](Self::into_record), for an event that goes straight to the broker.
+    pub(super) fn for_broker(self, bus: &Context) -> Result<(Record, Published), PublishError> {
+        if self.record.deliver_at.is_some() && !bus.publisher.can_delay() {
+            return Err(PublishError::CannotDelay);
+        }
+        self.into_record(bus)
+    }
+
     /// Checks the event, stamps it with an id and a time, and puts it in the bus's format.
     pub(crate) fn into_record(self, bus: &Context) -> Result<(Record, Published), PublishError> {
         let mut record = self.record;
@@ -77,9 +119,13 @@ impl Outgoing {
         if bus.source.is_empty() {
             return Err(PublishError::EmptySource);
         }
+        if let Some(cause) = self.cause.as_ref().filter(|_| record.dedup_id.is_none()) {
+            record.dedup_id = Some(cause.follow_up_id(&record).into());
+        }
         let timestamp = chrono::Utc::now();
         let id = new_id(timestamp);
         let correlation_id = (self.correlation_id)
+            .or_else(|| self.cause.map(|cause| cause.correlation_id().into()))
             .or_else(|| HANDLING.try_with(|message| message.correlation_id().into()).ok())
             .unwrap_or_else(|| new_id(timestamp));
         let event_type = record.event_type.clone();

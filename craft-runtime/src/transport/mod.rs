@@ -25,7 +25,7 @@ pub use record::Record;
 #[cfg(feature = "redis")]
 pub use redis::Redis;
 
-use crate::{Error, Format, Start};
+use crate::{Error, Format, Group, Start};
 
 /// Both halves of a transport.
 pub trait Transport: Publisher + Subscriber {}
@@ -43,6 +43,16 @@ pub trait Publisher: Send + Sync + 'static {
     /// Refuses an event that this broker cannot carry, before any of its batch is sent.
     fn check(&self, _event: &Record) -> Result<(), TransportError> {
         Ok(())
+    }
+
+    /// Whether it honours [`Record::deliver_at`]. If not, a delayed publish is refused.
+    fn can_delay(&self) -> bool {
+        false
+    }
+
+    /// The largest [`Record::size`] that the broker takes. A larger dead letter is split.
+    fn max_record_bytes(&self) -> usize {
+        usize::MAX
     }
 
     /// Stores the records, those of one topic in order, and returns within a bounded time.
@@ -109,6 +119,8 @@ pub struct GroupSpec {
     pub ordered: bool,
     /// Where the group begins if it is new.
     pub start: Start,
+    /// All settings of the group.
+    pub settings: Group,
 }
 
 /// A topic as one replica of a group reads it.

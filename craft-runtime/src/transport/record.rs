@@ -1,4 +1,6 @@
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use bytestring::ByteString;
@@ -7,7 +9,7 @@ use crate::Timestamp;
 
 /// An event or a dead letter as a broker stores it. A transport must give back its key, dedup id,
 /// headers and body as they were published.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Record {
     /// Where it travels, without any prefix that the transport adds.
     pub topic: ByteString,
@@ -26,12 +28,21 @@ pub struct Record {
     pub headers: Vec<(ByteString, ByteString)>,
     /// The envelope, the bare payload, or the dead letter's wrapper.
     pub body: Bytes,
+    /// When a delayed event may reach its listeners.
+    pub deliver_at: Option<Timestamp>,
+    /// Settings for this one publish, of types that a transport knows. They are not stored.
+    pub options: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Record {
     /// The last header of this name.
     pub fn header(&self, name: &str) -> Option<&ByteString> {
         self.headers.iter().rev().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
+    /// The last option of type `T`.
+    pub fn option<T: Any>(&self) -> Option<&T> {
+        self.options.iter().rev().find_map(|option| option.downcast_ref())
     }
 
     /// The bytes of its body, key, dedup id and headers.

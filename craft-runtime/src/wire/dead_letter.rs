@@ -6,7 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{printable, time};
+pub(crate) use super::parts::Assembler;
+use super::{parts, printable, time};
 use crate::publish::new_id;
 use crate::transport::Record;
 use crate::{DeadLetter, Reason};
@@ -49,7 +50,13 @@ struct Wrapper<'a> {
     fields_raw: Vec<(String, String)>,
 }
 
-pub(crate) fn write(original: &Record, fields: &[(Bytes, Bytes)], cause: &Cause) -> Record {
+/// One record, or several if one would be larger than `limit`.
+pub(crate) fn write(
+    original: &Record,
+    fields: &[(Bytes, Bytes)],
+    cause: &Cause,
+    limit: usize,
+) -> Vec<Record> {
     let base64 = |bytes: &Bytes| BASE64_STANDARD.encode(bytes);
     // Inline only what reads back as the same bytes: blanks around it would be cut, `null` lost.
     let event = (cause.reason != Reason::DeserializationFailed)
@@ -69,14 +76,23 @@ pub(crate) fn write(original: &Record, fields: &[(Bytes, Bytes)], cause: &Cause)
         event,
         fields_raw: fields.iter().map(|(name, value)| (base64(name), base64(value))).collect(),
     };
-    Record {
+    let json = |wrapper: &Wrapper| serde_json::to_string(wrapper).expect("its keys are strings");
+    let letter = Record {
         topic: topic_for(&original.topic).into(),
         id: new_id(now),
         event_type: Default::default(),
         timestamp: Some(now),
-        body: serde_json::to_vec(&wrapper).expect("the wrapper has only string keys").into(),
+        body: json(&wrapper).into(),
+        deliver_at: None,
         ..original.clone()
+    };
+    if letter.size() <= limit {
+        return vec![letter];
     }
+    let error = wrapper.error.chars().take(200).collect();
+    let summary =
+        Wrapper { error, event: None, event_raw: String::new(), fields_raw: vec![], ..wrapper };
+    parts::split(&letter, &json(&summary), limit).unwrap_or_else(|| vec![letter])
 }
 
 pub(crate) fn read(record: &Record) -> Option<DeadLetter> {

@@ -3,6 +3,7 @@
 mod bare;
 pub(crate) mod dead_letter;
 mod envelope;
+mod parts;
 pub(crate) mod time;
 
 use std::fmt::Display;
@@ -15,6 +16,9 @@ use crate::transport::Record;
 /// The most that one event may take, with its envelope, key and headers: 16 MiB. A larger one is
 /// refused at publish, and dead-lettered when it is read. A broker may have a lower limit.
 pub const MAX_EVENT_BYTES: usize = 16 << 20;
+
+/// The header of a replayed dead letter: the one group that is to handle it.
+pub(crate) const REPLAY_GROUP: &str = "craft-replay-group";
 
 const MAX_ERROR_CHARS: usize = 2000;
 

@@ -19,6 +19,7 @@ pub(super) struct MemoryFeed {
     group_name: &'static str,
     topic: ByteString,
     ordered: bool,
+    stored: Arc<Mutex<Topic>>,
     group: Arc<Group>,
     replica: u64,
     /// Each with the history that it would have if this replica died now.
@@ -26,7 +27,7 @@ pub(super) struct MemoryFeed {
 }
 
 impl MemoryFeed {
-    pub fn join(stored: &Mutex<Topic>, spec: &GroupSpec, topic: &TopicSpec) -> Self {
+    pub fn join(stored: &Arc<Mutex<Topic>>, spec: &GroupSpec, topic: &TopicSpec) -> Self {
         let group = lock(stored).group(spec.name, spec.start);
         let mut backlog = lock(&group.backlog);
         backlog.joined += 1;
@@ -34,7 +35,15 @@ impl MemoryFeed {
         backlog.replicas.insert(replica, topic.listeners.clone());
         drop(backlog);
         let (group_name, topic, ordered) = (spec.name, topic.name.clone(), spec.ordered);
-        Self { group_name, topic, ordered, group, replica, held: Mutex::default() }
+        Self {
+            group_name,
+            topic,
+            ordered,
+            stored: stored.clone(),
+            group,
+            replica,
+            held: Mutex::default(),
+        }
     }
 
     fn may_read(&self, backlog: &Backlog) -> bool {
@@ -144,6 +153,9 @@ impl Feed for MemoryFeed {
     }
 
     async fn is_drained(&self) -> Result<bool, TransportError> {
+        if !lock(&self.stored).delayed.is_empty() {
+            return Ok(false);
+        }
         let backlog = lock(&self.group.backlog);
         Ok(backlog.unread.is_empty() && backlog.returned.is_empty() && backlog.held == 0)
     }

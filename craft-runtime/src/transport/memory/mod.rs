@@ -12,6 +12,7 @@ use bytestring::ByteString;
 use super::{
     Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
 };
+use crate::Timestamp;
 use crate::sync::lock;
 use crate::wire::dead_letter::is_dead_letter_topic;
 use feed::MemoryFeed;
@@ -47,9 +48,20 @@ impl Memory {
     pub(crate) fn private() -> Self {
         Self(Arc::new(Mutex::new(Broker { private: true, ..Broker::default() })))
     }
+
+    async fn release_at(self, time: Timestamp, topic: ByteString) {
+        tokio::time::sleep((time - chrono::Utc::now()).to_std().unwrap_or_default()).await;
+        let mut broker = lock(&self.0);
+        let keep = broker.keeps(&topic);
+        lock(broker.topic(&topic)).release_until(time, keep);
+    }
 }
 
 impl Broker {
+    fn keeps(&self, topic: &str) -> bool {
+        !self.closed_to_groups || is_dead_letter_topic(topic)
+    }
+
     fn topic(&mut self, name: &ByteString) -> &Arc<Mutex<Topic>> {
         self.topics.entry(name.clone()).or_default()
     }
@@ -57,13 +69,22 @@ impl Broker {
 
 #[async_trait]
 impl Publisher for Memory {
-    async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)> {
+    fn can_delay(&self) -> bool {
+        true
+    }
+
+    async fn publish(&self, mut records: Vec<Record>) -> Vec<(usize, TransportError)> {
         // Never waiting would let a loop of publishes starve the handlers.
         tokio::task::coop::consume_budget().await;
         let mut broker = lock(&self.0);
+        for record in records.extract_if(.., |record| record.deliver_at.is_some()) {
+            let (time, name) = (record.deliver_at.unwrap_or_default(), record.topic.clone());
+            lock(broker.topic(&name)).delayed.entry(time).or_default().push(record);
+            tokio::spawn(self.clone().release_at(time, name));
+        }
         let mut records = records.into_iter().peekable();
         while let Some(name) = records.peek().map(|record| record.topic.clone()) {
-            let keep = !broker.closed_to_groups || is_dead_letter_topic(&name);
+            let keep = broker.keeps(&name);
             let run = std::iter::from_fn(|| records.next_if(|record| record.topic == name));
             lock(broker.topic(&name)).append(run, keep);
         }

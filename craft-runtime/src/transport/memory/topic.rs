@@ -6,15 +6,17 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::Start;
 use crate::sync::lock;
 use crate::transport::{History, Listeners, Record};
+use crate::{Start, Timestamp};
 
 #[derive(Default)]
 pub(super) struct Topic {
     pub history: Vec<Stored>,
     groups: BTreeMap<&'static str, Arc<Group>>,
     appended: u64,
+    /// By their time, and then in the order of their publishing.
+    pub delayed: BTreeMap<Timestamp, Vec<Record>>,
 }
 
 #[derive(Clone)]
@@ -60,6 +62,12 @@ impl Topic {
         }
         drop(backlogs);
         self.groups.values().for_each(|group| group.changed.notify_waiters());
+    }
+
+    pub fn release_until(&mut self, time: Timestamp, keep: bool) {
+        let due: Vec<_> =
+            self.delayed.extract_if(..=time, |_, _| true).flat_map(|(_, due)| due).collect();
+        self.append(due.into_iter(), keep);
     }
 
     pub fn group(&mut self, name: &'static str, start: Start) -> Arc<Group> {

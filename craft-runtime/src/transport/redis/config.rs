@@ -134,6 +134,15 @@ impl Config {
     pub fn stream(&self, topic: &str) -> String {
         format!("{}:{topic}", self.prefix)
     }
+
+    /// A key that belongs to a stream: under the prefix, for ACLs, and in the same Cluster slot.
+    pub fn side_key(&self, stream: &str, name: &str) -> String {
+        match stream.split_once('{').and_then(|(_, rest)| rest.find('}')) {
+            // The stream's key has a hash tag already.
+            Some(1..) => format!("{stream}:{name}"),
+            _ => format!("{}:{{{stream}}}:{name}", self.prefix),
+        }
+    }
 }
 
 struct Options(Vec<(String, String)>);

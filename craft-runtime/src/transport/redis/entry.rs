@@ -6,6 +6,7 @@ use redis::{Cmd, Value};
 use rmp::decode::{read_map_len, read_nil, read_str_len};
 use rmp::encode::{ByteBuf, write_map_len, write_str_len};
 
+use crate::Timestamp;
 use crate::transport::{Defect, Record};
 use crate::wire::time;
 
@@ -28,35 +29,44 @@ impl Writer {
     }
 
     pub fn xadd(&mut self, stream: &str, record: &Record) -> Cmd {
-        let headers = (record.headers.iter().filter(|(name, _)| name != PUBLISHED_AT))
-            .map(|(name, value)| (&**name, value.as_ref()));
-        // Always a map with a key: nil would panic a Go consumer.
-        let pairs = std::iter::once((PUBLISHED_AT, self.published_at.as_bytes()))
-            .chain(record.key.as_ref().map(|key| (KEY, &key[..])))
-            .chain(record.dedup_id.as_ref().map(|id| (DEDUP_ID, id.as_ref())))
-            .chain(headers);
-        let metadata = &mut self.metadata;
-        metadata.as_mut_vec().clear();
-        let _ = write_map_len(metadata, pairs.clone().count() as u32);
-        for text in pairs.flat_map(|(name, value)| [name.as_bytes(), value]) {
-            let _ = write_str_len(metadata, text.len() as u32);
-            metadata.as_mut_vec().extend_from_slice(text);
-        }
-        let arguments: [&[u8]; 9] = [
-            b"XADD",
-            stream.as_bytes(),
-            b"*",
-            UUID,
-            record.id.as_ref(),
-            METADATA,
-            metadata.as_slice(),
-            PAYLOAD,
-            &record.body,
-        ];
+        write_metadata(&mut self.metadata, &self.published_at, record);
+        let (id, metadata) = (record.id.as_ref(), self.metadata.as_slice());
+        let arguments: [&[u8]; 9] =
+            [b"XADD", stream.as_bytes(), b"*", UUID, id, METADATA, metadata, PAYLOAD, &record.body];
         let mut command = Cmd::with_capacity(9, arguments.iter().map(|each| each.len()).sum());
-        command.arg(&arguments[..]);
-        command
+        command.arg(&arguments[..]).take()
     }
+
+    /// Puts the entry in the sorted set `key`, in the form that `delayed.lua` reads.
+    pub fn delay(&mut self, key: &str, until: Timestamp, record: &Record) -> Cmd {
+        write_metadata(&mut self.metadata, &time::format(until), record);
+        let mut member = ByteBuf::new();
+        for text in [record.id.as_ref(), self.metadata.as_slice(), &record.body] {
+            write_text(&mut member, text);
+        }
+        redis::cmd("ZADD").arg(key).arg(until.timestamp_millis() + 1).arg(member.as_slice()).take()
+    }
+}
+
+fn write_metadata(map: &mut ByteBuf, published_at: &str, record: &Record) {
+    let headers = (record.headers.iter().filter(|(name, _)| name != PUBLISHED_AT))
+        .map(|(name, value)| (&**name, value.as_ref()));
+    // Always a map with a key: nil would panic a Go consumer.
+    let pairs = std::iter::once((PUBLISHED_AT, published_at.as_bytes()))
+        .chain(record.key.as_ref().map(|key| (KEY, &key[..])))
+        .chain(record.dedup_id.as_ref().map(|id| (DEDUP_ID, id.as_ref())))
+        .chain(headers);
+    map.as_mut_vec().clear();
+    let _ = write_map_len(map, pairs.clone().count() as u32);
+    for (name, value) in pairs {
+        write_text(map, name.as_bytes());
+        write_text(map, value);
+    }
+}
+
+fn write_text(out: &mut ByteBuf, text: &[u8]) {
+    let _ = write_str_len(out, text.len() as u32);
+    out.as_mut_vec().extend_from_slice(text);
 }
 
 /// The fields of an entry as the `redis` crate gives them.

@@ -5,7 +5,7 @@
 -- An entry's delivery count is its attempt, plus a million while it runs alone. An entry that waits for
 -- its redelivery stays pending, under the consumer WAITING, with its time in `due`.
 
-local stream, due, replicas, leader = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local stream, due, replicas, leader, delayed = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
 local operation, group, me, token = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local lease = tonumber(ARGV[5]) or 0
 local FIRST = 6 -- the index of the operation's first argument
@@ -284,6 +284,7 @@ end
 
 ---Compares ids, since `lag` is wrong after a trim.
 function operations.drained()
+  if redis.call('ZCARD', delayed) > 0 then return 0 end
   for _, flat in ipairs(list('XINFO', 'GROUPS', stream)) do
     local info = as_map(flat)
     if info.name == group then

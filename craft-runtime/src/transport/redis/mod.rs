@@ -1,6 +1,7 @@
 //! Redis Streams, in the entry format of foi-messaging-go.
 
 mod config;
+mod delayed;
 mod dial;
 mod entry;
 mod feed;
@@ -79,6 +80,10 @@ impl Publisher for Redis {
             )));
         }
         Ok(())
+    }
+
+    fn can_delay(&self) -> bool {
+        true
     }
 
     async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)> {

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures_util::future::join_all;
 use futures_util::stream::{FuturesOrdered, StreamExt};
 use redis::{Pipeline, Value, cmd, pipe};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep};
 
-use super::config::Address;
-use super::entry;
+use super::config::{Address, Config};
 use super::link::{Link, Refusal, Remedy, Server};
+use super::{delayed, entry};
 use crate::engine::Backoff;
 use crate::transport::{Record, TransportError};
 
@@ -29,6 +29,8 @@ type Request = (Record, oneshot::Sender<Option<TransportError>>);
 pub(super) struct Writer {
     link: Arc<Link>,
     publishing: AtomicUsize,
+    /// Tells the releaser that there is a new delayed event.
+    delayed: Arc<Notify>,
     coalescer: mpsc::UnboundedSender<Request>,
 }
 
@@ -36,10 +38,17 @@ impl Writer {
     pub fn new(link: Arc<Link>) -> Self {
         let (coalescer, requests) = mpsc::unbounded_channel();
         tokio::spawn(coalesce(link.clone(), requests));
-        Self { link, publishing: AtomicUsize::new(0), coalescer }
+        let delayed = Arc::new(Notify::new());
+        tokio::spawn(delayed::release_when_due(Arc::downgrade(&link), delayed.clone()));
+        Self { link, publishing: AtomicUsize::new(0), delayed, coalescer }
     }
 
     pub async fn publish(&self, mut records: Vec<Record>) -> Failures {
+        if records.iter().any(|record| record.deliver_at.is_some()) {
+            let failures = append_all(&self.link, &records).await;
+            self.delayed.notify_one();
+            return failures;
+        }
         let others = self.publishing.fetch_add(1, Ordering::Relaxed);
         let _counted = Counted(&self.publishing);
         let Some(record) = (others > 0 && records.len() == 1).then(|| records.pop()).flatten()
@@ -126,6 +135,9 @@ async fn send(
     records: &[Record],
     unsent: &mut Vec<usize>,
 ) -> Result<(), Refusal> {
+    if unsent.iter().any(|&index| records[index].deliver_at.is_some()) {
+        delayed::announce(link, stream).await?;
+    }
     let asking = asked.is_some();
     let server = &match asked {
         Some(address) => link.server_at(address).await?,
@@ -138,7 +150,7 @@ async fn send(
             let chunk;
             (chunk, rest) = rest.split_at(chunk_len(records, rest));
             in_flight.push_back(async move {
-                let commands = pipeline(stream, asking, records, chunk);
+                let commands = pipeline(&link.config, stream, asking, records, chunk);
                 (chunk, link.send(server, &commands).await)
             });
         }
@@ -181,14 +193,24 @@ fn chunk_len(records: &[Record], indices: &[usize]) -> usize {
     indices.iter().take(CHUNK_RECORDS).take_while(fits).count()
 }
 
-fn pipeline(stream: &str, asking: bool, records: &[Record], chunk: &[usize]) -> Pipeline {
+fn pipeline(
+    config: &Config,
+    stream: &str,
+    asking: bool,
+    records: &[Record],
+    chunk: &[usize],
+) -> Pipeline {
     let mut commands = Pipeline::with_capacity(chunk.len());
     let mut writer = entry::Writer::new();
     for &index in chunk {
         if asking {
             commands.add_command(cmd("ASKING"));
         }
-        commands.add_command(writer.xadd(stream, &records[index]));
+        let record = &records[index];
+        commands.add_command(match record.deliver_at {
+            None => writer.xadd(stream, record),
+            Some(time) => writer.delay(&delayed::key(config, stream), time, record),
+        });
     }
     commands
 }

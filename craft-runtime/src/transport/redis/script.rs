@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use redis::{FromRedisValue, Script, ToRedisArgs, cmd};
 
+use super::delayed;
 use super::link::{Link, Remedy};
 use crate::transport::{GroupSpec, TransportError};
 
 pub(super) const NO_ARGUMENTS: Option<u32> = None;
-const SOURCE: &str = include_str!("group.lua");
-static HASH: LazyLock<String> = LazyLock::new(|| Script::new(SOURCE).get_hash().into());
+static GROUP: LazyLock<Lua> = LazyLock::new(|| Lua::new(include_str!("group.lua")));
 
 pub(super) struct Member {
     pub link: Arc<Link>,
@@ -18,7 +18,7 @@ pub(super) struct Member {
     pub group: &'static str,
     pub consumer: String,
     pub lease: Duration,
-    side_keys: [String; 3],
+    side_keys: [String; 4],
     /// Tells this process from an earlier one of the same name.
     token: u64,
 }
@@ -26,15 +26,10 @@ pub(super) struct Member {
 impl Member {
     pub fn new(link: Arc<Link>, group: &GroupSpec, topic: &str) -> Self {
         let stream = link.config.stream(topic);
-        // Under the prefix, for ACLs; and in the stream's Cluster slot, by its hash tag or by one.
-        let tag = stream.split_once('{').and_then(|(_, rest)| rest.find('}'));
-        let base = match tag {
-            Some(1..) => stream.clone(),
-            _ => format!("{}:{{{stream}}}", link.config.prefix),
-        };
+        let side_key = |name| link.config.side_key(&stream, &format!("{name}:{}", group.name));
+        let delayed = delayed::key(&link.config, &stream);
         Self {
-            side_keys: ["due", "replicas", "leader"]
-                .map(|key| format!("{base}:{key}:{}", group.name)),
+            side_keys: [side_key("due"), side_key("replicas"), side_key("leader"), delayed],
             link,
             stream,
             group: group.name,
@@ -50,14 +45,34 @@ impl Member {
         operation: &str,
         arguments: impl ToRedisArgs + Sync,
     ) -> Result<T, TransportError> {
-        let run = |verb, script: &str| {
-            let mut command = cmd(verb);
-            command.arg(script).arg(4).arg(&self.stream).arg(&self.side_keys);
-            command.arg((operation, self.group, &self.consumer, self.token, millis(self.lease)));
-            self.link.query(&self.stream, command.arg(&arguments).take())
-        };
-        Ok(match run("EVALSHA", &HASH).await {
-            Err(refusal) if refusal.remedy == Remedy::LoadScript => run("EVAL", SOURCE).await,
+        let member = (self.group, &self.consumer, self.token, millis(self.lease));
+        let all = (5, &self.stream, &self.side_keys, operation, member, arguments);
+        GROUP.call(&self.link, &self.stream, all).await
+    }
+}
+
+/// A script that is sent by its hash, and in full only to a server that lacks it.
+pub(super) struct Lua {
+    source: &'static str,
+    hash: String,
+}
+
+impl Lua {
+    pub fn new(source: &'static str) -> Self {
+        Self { source, hash: Script::new(source).get_hash().into() }
+    }
+
+    /// Runs it where `key` lives. The arguments start with the number of keys.
+    pub async fn call<T: FromRedisValue>(
+        &self,
+        link: &Link,
+        key: &str,
+        arguments: impl ToRedisArgs + Sync,
+    ) -> Result<T, TransportError> {
+        let run =
+            |verb, script: &str| link.query(key, cmd(verb).arg(script).arg(&arguments).take());
+        Ok(match run("EVALSHA", &self.hash).await {
+            Err(refusal) if refusal.remedy == Remedy::LoadScript => run("EVAL", self.source).await,
             reply => reply,
         }?)
     }

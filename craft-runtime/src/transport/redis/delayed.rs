@@ -1,0 +1,63 @@
+//! Delayed events wait in a sorted set beside their stream. Every connected process releases
+//! those that are due, so that needs neither their publisher nor a craft listener.
+
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+use redis::cmd;
+use tokio::sync::Notify;
+
+use super::config::Config;
+use super::link::Link;
+use super::script::Lua;
+use crate::transport::TransportError;
+
+static RELEASE: LazyLock<Lua> = LazyLock::new(|| Lua::new(include_str!("delayed.lua")));
+/// How often to look for what other processes have delayed.
+const POLL: Duration = Duration::from_secs(1);
+
+pub(super) fn key(config: &Config, stream: &str) -> String {
+    config.side_key(stream, "delayed")
+}
+
+/// The set of all streams that have ever had a delayed event.
+fn index(config: &Config) -> String {
+    format!("{}:{{delayed}}:streams", config.prefix)
+}
+
+/// Must pass before an event is delayed on `stream`.
+pub(super) async fn announce(link: &Link, stream: &str) -> Result<(), super::link::Refusal> {
+    let index = index(&link.config);
+    link.query(&index, cmd("SADD").arg(&index).arg(stream).take()).await
+}
+
+/// Runs for as long as the link is in use.
+pub(super) async fn release_when_due(link: Weak<Link>, delayed: Arc<Notify>) {
+    let (mut wait, mut failing) = (POLL, false);
+    loop {
+        let _ = tokio::time::timeout(wait, delayed.notified()).await;
+        let Some(link) = link.upgrade() else { return };
+        let released = release(&link).await;
+        // An outage is reported by whatever else it hits.
+        let lasting = released.as_ref().err().filter(|error| error.is_permanent());
+        if let Some(error) = lasting.filter(|_| !failing) {
+            tracing::warn!(%error, "cannot release delayed events; trying on");
+        }
+        failing = lasting.is_some();
+        wait = released.unwrap_or(POLL);
+    }
+}
+
+/// Gives the time until there may be more to do. One stream's failure holds up no other.
+async fn release(link: &Link) -> Result<Duration, TransportError> {
+    let index = index(&link.config);
+    let streams: Vec<String> = link.query(&index, cmd("SMEMBERS").arg(&index).take()).await?;
+    let mut wait = Ok(POLL);
+    for stream in &streams {
+        let keys = (2, stream, key(&link.config, stream));
+        let next = RELEASE.call::<i64>(link, stream, keys).await;
+        let next = next.map(|millis| millis.try_into().map_or(POLL, Duration::from_millis));
+        wait = wait.and_then(|wait| Ok(wait.min(next?)));
+    }
+    wait
+}
