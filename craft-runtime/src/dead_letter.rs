@@ -1,11 +1,14 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
+use crate::transport::Record;
+use crate::{Format, Message, Timestamp, admin};
 
 /// An event that a group gave up on, kept on the topic `<topic>.dlq`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeadLetter {
+    /// The dead letter's own id. The event's is in its [`message`](Self::message).
+    pub id: String,
     /// When the group gave up.
     pub dead_lettered_at: Timestamp,
     /// Why.
@@ -26,8 +29,28 @@ pub struct DeadLetter {
     pub unreadable_fields: Vec<(Vec<u8>, Vec<u8>)>,
     /// The event's ordering key.
     pub key: Option<Vec<u8>>,
+    /// The event's dedup id.
+    pub dedup_id: Option<String>,
     /// The event's headers.
     pub headers: Vec<(String, String)>,
+}
+
+impl DeadLetter {
+    /// The event, with its id, type and payload, if it can be read. The payload is not validated.
+    pub fn message(&self) -> Option<Message> {
+        admin::peek(self.clone().into_original(), Format::Envelope).ok()
+    }
+
+    pub(crate) fn into_original(self) -> Record {
+        Record {
+            topic: self.topic.into(),
+            key: self.key.map(Into::into),
+            dedup_id: self.dedup_id.map(Into::into),
+            headers: self.headers.into_iter().map(|(k, v)| (k.into(), v.into())).collect(),
+            body: self.event.into(),
+            ..Record::default()
+        }
+    }
 }
 
 /// Why an event became a dead letter.
@@ -44,6 +67,10 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Every reason.
+    pub const ALL: &[Self] =
+        &[Self::Permanent, Self::MaxAttemptsExceeded, Self::DeserializationFailed];
+
     /// The name on the wire, such as `max_attempts_exceeded`.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -4,6 +4,7 @@
 //! a [`Group`] and publishes through the descriptors ([`ContractExt`]). A handler steers what
 //! happens to an event by the [`Failure`] that it returns; no event is dropped unless it says so.
 
+pub mod admin;
 mod bus;
 mod contract;
 mod dead_letter;

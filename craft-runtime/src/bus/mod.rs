@@ -11,10 +11,10 @@ use crate::engine::Engine;
 use crate::middleware::DynMiddleware;
 use crate::registry::Registry;
 use crate::sync::lock;
-use crate::transport::{Publisher, Redelivery, Subscriber, TransportError};
+use crate::transport::{Publisher, Redelivery, Subscriber};
 use crate::{
-    DeadLetter, Disposition, Error, Failure, Format, Group, Message, Plan, Refusal, SubscribeError,
-    Subscription, wire,
+    Disposition, Error, Failure, Format, Group, Message, Plan, Refusal, SubscribeError,
+    Subscription,
 };
 
 /// A service's connection to its broker. Cheap to clone; clones share everything.
@@ -33,7 +33,7 @@ pub(crate) struct Context {
     pub format: Format,
     pub shutdown_timeout: Duration,
     pub publisher: Arc<dyn Publisher>,
-    subscriber: Option<Arc<dyn Subscriber>>,
+    pub subscriber: Option<Arc<dyn Subscriber>>,
     chain: Vec<Arc<dyn DynMiddleware>>,
     required: Vec<Disposition>,
 }
@@ -95,26 +95,9 @@ impl Bus {
         Plan::of(&lock(&self.state.listeners).registry)
     }
 
-    /// Every dead letter of `topic`, oldest first.
-    pub async fn dead_letters(&self, topic: &str) -> Result<Vec<DeadLetter>, Error> {
-        let subscriber = (self.context.subscriber.as_ref())
-            .ok_or_else(|| TransportError::permanent(Refusal::PublishOnly))?;
-        let topic = wire::dead_letter::topic_for(topic);
-        let (mut letters, mut after) = (Vec::new(), None);
-        let mut parts = wire::dead_letter::Assembler::default();
-        loop {
-            let page = subscriber.read(&topic, after.as_deref(), 256).await?;
-            if page.is_empty() {
-                return Ok(letters);
-            }
-            for (position, record) in page {
-                after = Some(position.clone());
-                let Some((_, record)) = parts.push(position.clone(), record) else { continue };
-                letters.push(wire::dead_letter::read(&record).ok_or_else(|| {
-                    TransportError::permanent(format!("{position} on {topic} is no dead letter"))
-                })?);
-            }
-        }
+    #[cfg(feature = "testing")]
+    pub(crate) fn registry(&self) -> Registry {
+        lock(&self.state.listeners).registry.clone()
     }
 
     pub(crate) fn register(&self, mut subscription: Subscription) -> Result<(), SubscribeError> {

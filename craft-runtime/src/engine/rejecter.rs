@@ -7,9 +7,10 @@ use super::Backoff;
 use super::job::{Job, Rejection};
 use super::pump::Pump;
 use super::trouble::Activity;
+use crate::Format;
 use crate::transport::{Outcome, Record, TransportError};
 use crate::wire::dead_letter::{self, Cause};
-use crate::wire::printable;
+use crate::wire::{bare, printable};
 
 struct Letter {
     job: Job,
@@ -83,7 +84,9 @@ impl Letter {
         };
         let fields = delivery.defect.as_ref().map_or(&[][..], |defect| &defect.fields);
         let limit = pump.bus.publisher.max_record_bytes();
-        let records = dead_letter::write(&delivery.record, fields, &cause, limit);
+        let pinned = (pump.bus.format == Format::Bare).then(|| bare::pinned(&delivery.record));
+        let original = pinned.as_ref().unwrap_or(&delivery.record);
+        let records = dead_letter::write(original, fields, &cause, limit);
         Self { job, rejection, records }
     }
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytestring::ByteString;
+use serde_json::value::RawValue;
 
 use super::{Published, new_id};
 use crate::bus::Context;
@@ -38,6 +39,22 @@ impl Outgoing {
             correlation_id: None,
             cause: None,
             payload: encoded.map(|()| String::from_utf8(json).expect("JSON is UTF-8")),
+        }
+    }
+
+    /// An event of a contract that is known only at run time, as `craft publish` sends. The caller
+    /// answers for `json` meeting that contract.
+    pub fn unchecked(topic: &str, contract: &str, version: &str, json: &RawValue) -> Self {
+        Self {
+            record: Record {
+                topic: topic.into(),
+                event_type: contract.into(),
+                ..Record::default()
+            },
+            version: version.into(),
+            correlation_id: None,
+            cause: None,
+            payload: Ok(json.get().into()),
         }
     }
 

@@ -1,6 +1,22 @@
-//! Help for tests.
+//! Tests for a service, on the real engine, with no server and no waiting.
+//!
+//! | To | Use |
+//! |---|---|
+//! | see what a service published | [`TestBus::published`] |
+//! | call one handler | [`event()`] and [`TestEvent::call`] |
+//! | see what the engine makes of a delivery | [`TestBus::dispatch`] |
+//! | give one service's events to the next | [`TestBus::feed`] |
+//! | test a transport of your own | [`conformance`] |
 
+mod bus;
 pub mod conformance;
+mod dispatch;
+mod event;
+mod outcome;
+mod recorder;
 mod seen;
 
+pub use bus::TestBus;
+pub use event::{TestEvent, event, json_event};
+pub use outcome::{Dispatched, GroupOutcome, Outcome};
 pub use seen::Seen;

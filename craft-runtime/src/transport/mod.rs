@@ -4,6 +4,7 @@
 //! within a process are the engine's. It has a publishing half and a subscribing half, and either
 //! can be implemented alone. Implement the traits under [`#[async_trait]`](async_trait).
 
+mod admin;
 mod feed;
 mod held;
 mod memory;
@@ -19,6 +20,7 @@ pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use bytestring::ByteString;
 
+pub use admin::{Backlog, Cursor, Operator, Scope, Since, StoredGroup};
 pub use feed::{Budget, Defect, Delivery, Feed, History, Mark, Outcome, Receipt};
 pub use memory::Memory;
 pub use record::Record;
@@ -69,8 +71,14 @@ pub trait Subscriber: Send + Sync + 'static {
     /// Joins all groups of a bus. Every topic of every group must be in exactly one feed.
     async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError>;
 
+    /// What lets [`Admin`](crate::admin::Admin) and the `craft` command work on this broker.
+    fn operator(&self) -> Option<&dyn Operator> {
+        None
+    }
+
     /// Up to `limit` stored records of `topic` that follow the position `after`, oldest first and
     /// each with its position, without disturbing any group. None means that there are no more.
+    /// It lists dead letters for a transport that has no [`operator`](Self::operator).
     async fn read(
         &self,
         _topic: &str,

@@ -29,6 +29,28 @@ pub(super) fn write(contents: &Contents<&str>, record: &mut Record) {
     record.body = Bytes::copy_from_slice(contents.payload.as_bytes());
 }
 
+pub(crate) fn has_id(record: &Record) -> bool {
+    record.header(ID).is_some()
+}
+
+/// The contract that the headers name, or nothing.
+pub(crate) fn event_type(record: &Record) -> ByteString {
+    record.header(TYPE).cloned().unwrap_or_default()
+}
+
+/// A copy whose headers hold the id, type and time that only its broker knew. A dead letter has
+/// an id and a time of its own, so without them a replay would be another event.
+pub(crate) fn pinned(record: &Record) -> Record {
+    let time = record.timestamp.map(time::format).unwrap_or_default().into();
+    let mut pinned = record.clone();
+    for (name, value) in [(ID, &record.id), (TYPE, &record.event_type), (TIME, &time)] {
+        if !value.is_empty() && record.header(name).is_none_or(|known| known.is_empty()) {
+            pinned.headers.push((ByteString::from_static(name), value.clone()));
+        }
+    }
+    pinned
+}
+
 pub(super) fn read(payload: ByteString, record: &Record) -> Result<Contents, String> {
     let header = |name| record.header(name).filter(|value| !value.is_empty()).cloned();
     let id = header(ID).unwrap_or_else(|| record.id.clone());

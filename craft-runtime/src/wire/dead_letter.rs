@@ -99,6 +99,7 @@ pub(crate) fn read(record: &Record) -> Option<DeadLetter> {
     let wrapper: Wrapper = serde_json::from_slice(&record.body).ok()?;
     let bytes = |text: &String| BASE64_STANDARD.decode(text).ok();
     Some(DeadLetter {
+        id: record.id.to_string(),
         dead_lettered_at: time::parse(&wrapper.dead_lettered_at)?,
         reason: wrapper.reason,
         error: wrapper.error,
@@ -114,6 +115,7 @@ pub(crate) fn read(record: &Record) -> Option<DeadLetter> {
             .map(|(name, value)| bytes(name).zip(bytes(value)))
             .collect::<Option<_>>()?,
         key: record.key.as_ref().map(|key| key.to_vec()),
+        dedup_id: record.dedup_id.as_deref().map(Into::into),
         headers: record.headers.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect(),
     })
 }

@@ -1,6 +1,6 @@
 //! How an event and a dead letter become a [`Record`], and back.
 
-mod bare;
+pub(crate) mod bare;
 pub(crate) mod dead_letter;
 mod envelope;
 mod parts;

@@ -1,5 +1,6 @@
 //! A broker inside the process, with the same groups, order and redelivery as the others.
 
+mod admin;
 mod feed;
 mod topic;
 
@@ -10,7 +11,8 @@ use async_trait::async_trait;
 use bytestring::ByteString;
 
 use super::{
-    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+    Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber,
+    TransportError,
 };
 use crate::Timestamp;
 use crate::sync::lock;
@@ -114,19 +116,7 @@ impl Subscriber for Memory {
         Ok(feeds)
     }
 
-    async fn read(
-        &self,
-        topic: &str,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<(String, Record)>, TransportError> {
-        let after = after.map(str::parse).transpose().map_err(TransportError::permanent)?;
-        let topic = lock(&self.0).topic(&topic.into()).clone();
-        let history = &lock(&topic).history;
-        let first = history.partition_point(|stored| Some(stored.sequence) <= after);
-        let page = history[first..].iter().take(limit);
-        Ok(page
-            .map(|stored| (stored.sequence.to_string(), Record::clone(&stored.record)))
-            .collect())
+    fn operator(&self) -> Option<&dyn Operator> {
+        Some(self)
     }
 }

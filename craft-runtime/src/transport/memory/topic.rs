@@ -13,8 +13,8 @@ use crate::{Start, Timestamp};
 #[derive(Default)]
 pub(super) struct Topic {
     pub history: Vec<Stored>,
-    groups: BTreeMap<&'static str, Arc<Group>>,
-    appended: u64,
+    pub groups: BTreeMap<&'static str, Arc<Group>>,
+    pub appended: u64,
     /// By their time, and then in the order of their publishing.
     pub delayed: BTreeMap<Timestamp, Vec<Record>>,
 }

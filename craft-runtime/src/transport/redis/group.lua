@@ -227,8 +227,11 @@ function operations.release_rest()
   end)
 end
 
----My listeners stay on record for their lease, in case this is a restart.
+---My listeners stay on record for their lease, in case this is a restart. The word before them
+---tells an operator that I am no live replica.
 function operations.leave()
+  local record = redis.call('HGET', replicas, me)
+  if record then redis.call('HSET', replicas, me, 'left ' .. record) end
   operations.release_rest()
   redis.pcall('XGROUP', 'DELCONSUMER', stream, group, me)
   if redis.call('GET', leader) == token then redis.call('DEL', leader) end

@@ -1,6 +1,8 @@
 //! Redis Streams, in the entry format of foi-messaging-go.
 
+mod admin;
 mod config;
+mod cursor;
 mod delayed;
 mod dial;
 mod entry;
@@ -11,6 +13,7 @@ mod publisher;
 mod reader;
 mod script;
 mod sentinel;
+mod stream_id;
 #[cfg(feature = "redis-tls")]
 mod tls;
 
@@ -18,10 +21,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use redis::{InfoDict, Value, cmd};
+use redis::{InfoDict, cmd};
 
 use super::{
-    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+    Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber,
+    TransportError,
 };
 use crate::Error;
 use config::Config;
@@ -113,17 +117,7 @@ impl Subscriber for Redis {
         Ok(feeds.into_iter().map(|feed| Arc::new(feed) as _).collect())
     }
 
-    async fn read(
-        &self,
-        topic: &str,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<(String, Record)>, TransportError> {
-        let stream = self.link.config.stream(topic);
-        let from = after.map_or(String::from("-"), |id| format!("({id}"));
-        let range = cmd("XRANGE").arg(&stream).arg(from).arg("+").arg("COUNT").arg(limit).take();
-        let entries: Vec<(String, Vec<Value>)> = self.link.query(&stream, range).await?;
-        let record = |fields| entry::read(&topic.into(), entry::pairs(fields)).0;
-        Ok(entries.into_iter().map(|(id, fields)| (id, record(fields))).collect())
+    fn operator(&self) -> Option<&dyn Operator> {
+        Some(self)
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use redis::{FromRedisValue, Script, ToRedisArgs, cmd};
 
+use super::config::Config;
 use super::delayed;
 use super::link::{Link, Remedy};
 use crate::transport::{GroupSpec, TransportError};
@@ -26,10 +27,10 @@ pub(super) struct Member {
 impl Member {
     pub fn new(link: Arc<Link>, group: &GroupSpec, topic: &str) -> Self {
         let stream = link.config.stream(topic);
-        let side_key = |name| link.config.side_key(&stream, &format!("{name}:{}", group.name));
+        let [due, replicas, leader] = group_keys(&link.config, &stream, group.name);
         let delayed = delayed::key(&link.config, &stream);
         Self {
-            side_keys: [side_key("due"), side_key("replicas"), side_key("leader"), delayed],
+            side_keys: [due, replicas, leader, delayed],
             link,
             stream,
             group: group.name,
@@ -49,6 +50,11 @@ impl Member {
         let all = (5, &self.stream, &self.side_keys, operation, member, arguments);
         GROUP.call(&self.link, &self.stream, all).await
     }
+}
+
+/// The keys that one group has beside its stream.
+pub(super) fn group_keys(config: &Config, stream: &str, group: &str) -> [String; 3] {
+    ["due", "replicas", "leader"].map(|name| config.side_key(stream, &format!("{name}:{group}")))
 }
 
 /// A script that is sent by its hash, and in full only to a server that lacks it.

@@ -1,0 +1,92 @@
+//! Looks at groups, rewinds them and deletes them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Admin, AdminError, Backlog, Filter, Scope, StoredGroup};
+use crate::Timestamp;
+
+/// A group, and how it is doing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GroupStatus {
+    /// Which group.
+    pub group: StoredGroup,
+    /// What it has yet to do.
+    pub backlog: Backlog,
+    /// How many dead letters it has on its topics.
+    pub dead_letters: u64,
+}
+
+impl Admin {
+    /// The groups in `scope`, by name and topic. It reads their topics' dead letters to count them.
+    pub async fn groups(&self, scope: &Scope) -> Result<Vec<GroupStatus>, AdminError> {
+        let groups = self.stored_groups(scope).await?;
+        let topics: BTreeSet<_> = groups.iter().flat_map(|group| group.topics.clone()).collect();
+        let mut counts = HashMap::new();
+        for topic in topics {
+            let by_group = self.count_dead_letters(&topic).await?;
+            counts.insert(topic, by_group);
+        }
+        let mut statuses = Vec::new();
+        for group in groups {
+            let backlog = self.operator()?.backlog(&group).await?;
+            let dead_letters =
+                group.topics.iter().filter_map(|topic| counts[topic].get(&group.name)).sum();
+            statuses.push(GroupStatus { group, backlog, dead_letters });
+        }
+        Ok(statuses)
+    }
+
+    /// Has `group` get every event again that was stored at `time` or later, and says how many
+    /// those are. A group that has not come that far stays where it is: no event is skipped.
+    ///
+    /// On JetStream and Kafka its replicas must be stopped.
+    pub async fn seek(&self, group: &StoredGroup, time: Timestamp) -> Result<u64, AdminError> {
+        Ok(self.operator()?.rewind(group, time, false).await?)
+    }
+
+    /// What [`seek`](Self::seek) would say, without changing anything.
+    pub async fn seek_dry_run(
+        &self,
+        group: &StoredGroup,
+        time: Timestamp,
+    ) -> Result<u64, AdminError> {
+        Ok(self.operator()?.rewind(group, time, true).await?)
+    }
+
+    /// Deletes a group that has no live replica. Its events and dead letters stay; what it had yet
+    /// to handle is never handled.
+    pub async fn delete_group(&self, group: &StoredGroup) -> Result<(), AdminError> {
+        self.delete_group_dry_run(group).await?;
+        Ok(self.operator()?.delete(group).await?)
+    }
+
+    /// Fails if [`delete_group`](Self::delete_group) would refuse, without changing anything.
+    pub async fn delete_group_dry_run(&self, group: &StoredGroup) -> Result<(), AdminError> {
+        match self.operator()?.backlog(group).await?.replicas {
+            Some(replicas @ 1..) => {
+                Err(AdminError::GroupRunning { group: group.name.clone(), replicas })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn stored_groups(
+        &self,
+        scope: &Scope,
+    ) -> Result<Vec<StoredGroup>, AdminError> {
+        let mut groups = self.operator()?.groups(scope).await?;
+        groups.retain(|group| scope.holds(group));
+        groups.sort();
+        Ok(groups)
+    }
+
+    async fn count_dead_letters(&self, topic: &str) -> Result<HashMap<String, u64>, AdminError> {
+        let mut letters = self.dead_letters(topic, Filter::all()).await?;
+        let mut by_group = HashMap::new();
+        while let Some(letter) = letters.next().await? {
+            *by_group.entry(letter.group).or_default() += 1;
+        }
+        Ok(by_group)
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads the dead letters of a topic, a page at a time.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Admin, AdminError, Filter};
+use crate::transport::{Cursor, Record, Since, Subscriber, TransportError};
+use crate::wire::dead_letter::{self, Assembler};
+use crate::{Bus, DeadLetter, Error, Refusal, Timestamp};
+
+/// After this long, the missing parts of a large dead letter will not come.
+const PARTS_PATIENCE: Duration = Duration::from_hours(1);
+
+/// The dead letters that a topic had when this was opened, oldest first; on Kafka, oldest first
+/// within each partition. It holds one page in memory.
+pub struct DeadLetters {
+    pages: Pages,
+    page: VecDeque<Found>,
+    strays: u64,
+}
+
+/// A dead letter, with the records that hold it.
+pub(super) struct Found {
+    pub letter: DeadLetter,
+    pub positions: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Page {
+    pub found: Vec<Found>,
+    /// The positions of records that are no dead letters.
+    pub strays: Vec<String>,
+}
+
+pub(super) struct Pages {
+    /// `None` after the last page.
+    cursor: Option<Box<dyn Cursor>>,
+    filter: Filter,
+    matched: u64,
+    assembler: Assembler,
+    /// The parts that are in the assembler, by position, with their time.
+    loose_parts: HashMap<String, Timestamp>,
+}
+
+impl Admin {
+    /// The dead letters of `topic` that match, those of Go services included.
+    pub async fn dead_letters(
+        &self,
+        topic: &str,
+        filter: Filter,
+    ) -> Result<DeadLetters, AdminError> {
+        Ok(DeadLetters {
+            pages: self.pages(topic, filter).await?,
+            page: VecDeque::new(),
+            strays: 0,
+        })
+    }
+
+    pub(super) async fn pages(&self, topic: &str, filter: Filter) -> Result<Pages, AdminError> {
+        let subscriber = self.bus.context.subscriber.clone().ok_or(AdminError::Unsupported)?;
+        Ok(Pages::open(subscriber, topic, filter).await?)
+    }
+}
+
+impl Bus {
+    /// Every dead letter of `topic` at once, oldest first. For filters and pages, see
+    /// [`Admin::dead_letters`].
+    pub async fn dead_letters(&self, topic: &str) -> Result<Vec<DeadLetter>, Error> {
+        let subscriber = (self.context.subscriber.clone())
+            .ok_or_else(|| TransportError::permanent(Refusal::PublishOnly))?;
+        let mut pages = Pages::open(subscriber, topic, Filter::all()).await?;
+        let mut all = Vec::new();
+        while let Some(page) = pages.next().await? {
+            all.extend(page.found.into_iter().map(|found| found.letter));
+        }
+        Ok(all)
+    }
+}
+
+impl DeadLetters {
+    /// The next one, or `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<DeadLetter>, AdminError> {
+        while self.page.is_empty()
+            && let Some(page) = self.pages.next().await?
+        {
+            self.strays += page.strays.len() as u64;
+            self.page = page.found.into();
+        }
+        Ok(self.page.pop_front().map(|found| found.letter))
+    }
+
+    /// How many records it has passed over that are no dead letters.
+    pub fn strays(&self) -> u64 {
+        self.strays
+    }
+}
+
+impl Pages {
+    async fn open(
+        subscriber: Arc<dyn Subscriber>,
+        topic: &str,
+        filter: Filter,
+    ) -> Result<Self, TransportError> {
+        let topic = dead_letter::topic_for(topic);
+        let cursor = match subscriber.operator() {
+            Some(operator) => operator.open(&topic, Since::Oldest, false).await?,
+            None => Box::new(Reads { subscriber, topic, after: None }),
+        };
+        let (assembler, loose_parts) = Default::default();
+        Ok(Self { cursor: Some(cursor), filter, matched: 0, assembler, loose_parts })
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Page>, TransportError> {
+        let limit = self.filter.limit.unwrap_or(u64::MAX);
+        let Some(cursor) = self.cursor.as_mut().filter(|_| self.matched < limit) else {
+            return Ok(None);
+        };
+        let records = cursor.next().await?;
+        let mut page = Page { found: Vec::with_capacity(records.len()), strays: Vec::new() };
+        if records.is_empty() {
+            self.cursor = None;
+            let long_ago = chrono::Utc::now() - PARTS_PATIENCE;
+            let abandoned = self.loose_parts.drain().filter(|(_, time)| *time < long_ago);
+            page.strays.extend(abandoned.map(|(position, _)| position));
+        }
+        for (position, record) in records {
+            match self.assemble(position, record) {
+                Some((positions, None)) => page.strays.extend(positions),
+                Some((positions, Some(letter)))
+                    if self.matched < limit && self.filter.matches(&letter) =>
+                {
+                    self.matched += 1;
+                    page.found.push(Found { letter, positions });
+                }
+                _ => {}
+            }
+        }
+        Ok(Some(page))
+    }
+
+    /// `None` for a part of a letter that is not whole yet.
+    fn assemble(
+        &mut self,
+        position: String,
+        record: Record,
+    ) -> Option<(Vec<String>, Option<DeadLetter>)> {
+        // A part has no event of its own, which spares all other records a second parse.
+        let time = match dead_letter::read(&record) {
+            Some(letter) if letter.event.is_empty() => letter.dead_lettered_at,
+            whole_or_stray => return Some((vec![position], whole_or_stray)),
+        };
+        self.loose_parts.insert(position.clone(), time);
+        let (positions, record) = self.assembler.push(position, record)?;
+        for position in &positions {
+            self.loose_parts.remove(position);
+        }
+        Some((positions, dead_letter::read(&record)))
+    }
+}
+
+/// The cursor of a transport that has only [`Subscriber::read`].
+struct Reads {
+    subscriber: Arc<dyn Subscriber>,
+    topic: String,
+    after: Option<String>,
+}
+
+#[async_trait]
+impl Cursor for Reads {
+    async fn next(&mut self) -> Result<Vec<(String, Record)>, TransportError> {
+        let page = self.subscriber.read(&self.topic, self.after.as_deref(), 256).await?;
+        self.after = page.last().map(|(position, _)| position.clone()).or(self.after.take());
+        Ok(page)
+    }
+}

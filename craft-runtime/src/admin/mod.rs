@@ -1,0 +1,73 @@
+//! What the `craft` command does to a broker, as library calls: follow a topic, look at groups,
+//! rewind or delete one, and list, replay or purge dead letters.
+//!
+//! ```
+//! use craft_runtime::admin::{Admin, Filter};
+//!
+//! async fn after_the_fix(url: &str) -> Result<(), Box<dyn std::error::Error>> {
+//!     let admin = Admin::connect(url).await?;
+//!     let tally = admin.replay("orders.Placed", Filter::all().group("order-ledger")).await?;
+//!     println!("replayed {}", tally.letters);
+//!     Ok(())
+//! }
+//! ```
+
+mod error;
+mod filter;
+mod groups;
+mod letters;
+mod purge;
+mod replay;
+mod tail;
+mod tally;
+
+use std::fmt;
+
+pub use error::AdminError;
+pub use filter::Filter;
+pub use groups::GroupStatus;
+pub use letters::DeadLetters;
+pub use purge::Purge;
+pub use replay::Replay;
+pub(crate) use tail::peek;
+pub use tail::{Entry, Tail, Unreadable};
+pub use tally::Tally;
+
+pub use crate::transport::{Backlog, Scope, Since, StoredGroup};
+
+use crate::transport::{Operator, Subscriber};
+use crate::{Bus, Error};
+
+/// An operator's view of a broker. It joins no group. Cheap to clone.
+#[derive(Clone)]
+pub struct Admin {
+    bus: Bus,
+}
+
+impl Admin {
+    /// Connects to the broker that the URL names, as [`Bus::connect`] does.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        Ok(Bus::connect("craft", url).await?.admin())
+    }
+
+    fn subscriber(&self) -> Result<&dyn Subscriber, AdminError> {
+        self.bus.context.subscriber.as_deref().ok_or(AdminError::Unsupported)
+    }
+
+    fn operator(&self) -> Result<&dyn Operator, AdminError> {
+        self.subscriber()?.operator().ok_or(AdminError::Unsupported)
+    }
+}
+
+impl Bus {
+    /// An operator's view of this bus's broker, over the same connection.
+    pub fn admin(&self) -> Admin {
+        Admin { bus: self.clone() }
+    }
+}
+
+impl fmt::Debug for Admin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Admin").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,168 @@
+//! Publishes dead letters again, and removes each only once the broker has confirmed its replay.
+
+use std::collections::HashMap;
+
+use bytestring::ByteString;
+use futures_util::future::BoxFuture;
+
+use super::letters::Page;
+use super::tally::Progress;
+use super::{Admin, AdminError, Filter, Scope, Tally};
+use crate::publish::new_id;
+use crate::transport::{Record, TransportError};
+use crate::wire::{self, REPLAY_GROUP, dead_letter};
+use crate::{DeadLetter, Reason, Timestamp};
+
+/// A replay about to run. Add options, then await it.
+#[must_use = "nothing is replayed until this is awaited"]
+pub struct Replay<'a> {
+    admin: &'a Admin,
+    topic: &'a str,
+    filter: Filter,
+    dry_run: bool,
+    to_group: Option<String>,
+    progress: Progress<'a>,
+}
+
+/// The replays of one page, and for each the dead letter's time and positions.
+#[derive(Default)]
+struct Batch {
+    records: Vec<Record>,
+    letters: Vec<(Timestamp, Vec<String>)>,
+}
+
+impl Admin {
+    /// Publishes the matching dead letters of `topic` again, each for the group that gave up on it
+    /// and with its id, key and headers, and removes them.
+    ///
+    /// Stopping halfway loses nothing, but running it again may then repeat a page or two.
+    /// An event that fails again becomes a new dead letter, which this replay leaves alone.
+    pub fn replay<'a>(&'a self, topic: &'a str, filter: Filter) -> Replay<'a> {
+        let progress = Box::new(|_: &Tally| {});
+        Replay { admin: self, topic, filter, dry_run: false, to_group: None, progress }
+    }
+}
+
+impl<'a> Replay<'a> {
+    /// Only counts.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    /// Addresses the events to this group, as after a renaming, whether or not it exists yet.
+    pub fn to_group(self, name: impl Into<String>) -> Self {
+        Self { to_group: Some(name.into()), ..self }
+    }
+
+    /// Calls `report` after each page.
+    pub fn on_progress(self, report: impl FnMut(&Tally) + Send + 'a) -> Self {
+        Self { progress: Box::new(report), ..self }
+    }
+
+    async fn run(mut self) -> Result<Tally, AdminError> {
+        let admin = self.admin;
+        let (operator, stored_on) = (admin.operator()?, dead_letter::topic_for(self.topic));
+        let readers = admin.stored_groups(&Scope::topic(self.topic)).await?;
+        let readers: Vec<_> = readers.into_iter().map(|group| group.name).collect();
+        let mut pages = admin.pages(self.topic, self.filter.clone()).await?;
+        let (mut tally, mut first_error) = (Tally::default(), None);
+        let (mut batch, mut confirmed, mut reading) = (Batch::default(), Vec::new(), true);
+
+        // Three pages are under way: one is read, one published and one removed.
+        while reading || !batch.letters.is_empty() || !confirmed.is_empty() {
+            let Batch { records, letters } = std::mem::take(&mut batch);
+            let (failures, removed, page) = tokio::join!(
+                biased;
+                async {
+                    match self.dry_run || records.is_empty() {
+                        true => Vec::new(),
+                        false => admin.bus.context.publisher.publish(records).await,
+                    }
+                },
+                async {
+                    match self.dry_run || confirmed.is_empty() {
+                        true => Ok(()),
+                        false => operator.remove(&stored_on, &confirmed).await,
+                    }
+                },
+                async { if reading { pages.next().await } else { Ok(None) } },
+            );
+            let failures: HashMap<usize, TransportError> = failures.into_iter().collect();
+            confirmed.clear();
+            for (index, (time, positions)) in letters.into_iter().enumerate() {
+                if !failures.contains_key(&index) {
+                    tally.count(time);
+                    confirmed.extend(positions);
+                }
+            }
+            // The broker may refuse one event, say for its size, and take those behind it.
+            let in_trouble = removed.is_err() || failures.values().any(|e| !e.is_permanent());
+            let error = failures.into_values().next().or(removed.err());
+            first_error = first_error.or(error).or(page.as_ref().err().cloned());
+            match page {
+                Ok(Some(page)) if !in_trouble => batch = self.prepare(page, &readers, &mut tally),
+                _ => reading = false,
+            }
+            (self.progress)(&tally);
+        }
+        match first_error {
+            None => Ok(tally),
+            Some(error) => Err(AdminError::Incomplete { done: Box::new(tally), error }),
+        }
+    }
+
+    fn prepare(&self, page: Page, readers: &[String], tally: &mut Tally) -> Batch {
+        let (topic, now) = (ByteString::from(self.topic), chrono::Utc::now());
+        let mut batch = Batch::default();
+        tally.strays += page.strays.len() as u64;
+        for found in page.found {
+            let mut letter = found.letter;
+            if was_never_an_event(&letter) {
+                tally.unreadable += 1;
+                continue;
+            }
+            match &self.to_group {
+                Some(name) => letter.group.clone_from(name),
+                None if readers.is_empty() || readers.contains(&letter.group) => {}
+                // Every other group would skip the replay, and so the event would be gone.
+                None => {
+                    *tally.without_group.entry(letter.group).or_default() += 1;
+                    continue;
+                }
+            }
+            batch.letters.push((letter.dead_lettered_at, found.positions));
+            batch.records.push(record_of(letter, &topic, now));
+        }
+        batch
+    }
+}
+
+/// Such an entry cannot be written back as it was. Go says so in the error alone.
+fn was_never_an_event(letter: &DeadLetter) -> bool {
+    !letter.unreadable_fields.is_empty()
+        || (letter.reason == Reason::DeserializationFailed
+            && letter.error.starts_with("stream entry \""))
+}
+
+/// The record has an id of its own, or a broker would take it for a repeat of the original.
+fn record_of(mut letter: DeadLetter, topic: &ByteString, now: Timestamp) -> Record {
+    letter.headers.retain(|(name, _)| name != REPLAY_GROUP);
+    letter.headers.push((REPLAY_GROUP.into(), std::mem::take(&mut letter.group)));
+    let record = letter.into_original();
+    Record {
+        topic: topic.clone(),
+        id: new_id(now),
+        event_type: wire::bare::event_type(&record),
+        timestamp: Some(now),
+        ..record
+    }
+}
+
+impl<'a> IntoFuture for Replay<'a> {
+    type Output = Result<Tally, AdminError>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.run())
+    }
+}

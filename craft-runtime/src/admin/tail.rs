@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Admin, AdminError};
+use crate::engine::Backoff;
+use crate::transport::{Cursor, Record, Since};
+use crate::{Format, Message};
+
+/// Reads a topic from outside every group.
+pub struct Tail {
+    cursor: Box<dyn Cursor>,
+    format: Format,
+    follows: bool,
+}
+
+/// One record of a topic.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Where the broker has it: a stream id, a sequence number, or a partition and an offset.
+    pub position: String,
+    /// The event. Its payload is not checked against any contract.
+    pub event: Result<Message, Unreadable>,
+}
+
+/// A record that is no event.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Unreadable {
+    /// What is wrong with it.
+    pub error: String,
+    /// Its body.
+    pub body: Bytes,
+}
+
+impl Admin {
+    /// Follows `topic` for as long as it is read, also through an outage of the broker.
+    pub async fn tail(&self, topic: &str, since: Since) -> Result<Tail, AdminError> {
+        self.open(topic, since, true).await
+    }
+
+    /// Like [`tail`](Self::tail), but ends at the last event that is stored now.
+    pub async fn read(&self, topic: &str, since: Since) -> Result<Tail, AdminError> {
+        self.open(topic, since, false).await
+    }
+
+    async fn open(&self, topic: &str, since: Since, follows: bool) -> Result<Tail, AdminError> {
+        let cursor = self.operator()?.open(topic, since, follows).await?;
+        Ok(Tail { cursor, format: self.bus.context.format, follows })
+    }
+}
+
+impl Tail {
+    /// Waits for the next entries. `None` at the end, which only [`Admin::read`] has.
+    pub async fn next(&mut self) -> Result<Option<Vec<Entry>>, AdminError> {
+        let (mut backoff, mut warned) = (Backoff::for_outage(), false);
+        let records = loop {
+            match self.cursor.next().await {
+                Err(error) if self.follows && !error.is_permanent() => {
+                    if !std::mem::replace(&mut warned, true) {
+                        tracing::warn!(%error, "cannot read the topic; trying again");
+                    }
+                    tokio::time::sleep(backoff.next()).await;
+                }
+                result => break result?,
+            }
+        };
+        let entry = |(position, record)| Entry { position, event: peek(record, self.format) };
+        Ok((!records.is_empty()).then(|| records.into_iter().map(entry).collect()))
+    }
+}
+
+/// Reads a record that no group has been given. One with a `ce-id` is bare, whatever `usual` is.
+pub(crate) fn peek(record: Record, usual: Format) -> Result<Message, Unreadable> {
+    let format = if crate::wire::bare::has_id(&record) { Format::Bare } else { usual };
+    match format.read(&record) {
+        Ok(contents) => Ok(Message::new(Arc::new(record), contents, 1, "")),
+        Err(error) => Err(Unreadable { error, body: record.body }),
+    }
+}

@@ -1,0 +1,111 @@
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::event::typed;
+use super::recorder::Recorder;
+use super::{Dispatched, dispatch};
+use crate::sync::lock;
+use crate::transport::Record;
+use crate::wire::{self, dead_letter};
+use crate::{Bus, BusBuilder, Contract, Event, Message, admin};
+
+/// A real [`Bus`], which it dereferences to, on a memory broker that remembers what is published.
+///
+/// Hand it to the code that subscribes and publishes. It need not be started.
+pub struct TestBus {
+    bus: Bus,
+    recorder: Recorder,
+    /// How many of the recorded events [`feed`](Self::feed) has passed on.
+    fed: AtomicUsize,
+}
+
+impl TestBus {
+    /// A bus with default options for the service `source`.
+    pub fn new(source: impl Into<String>) -> Self {
+        Self::with(Bus::builder(source))
+    }
+
+    /// A bus with these options, such as the service's middleware.
+    pub fn with(builder: BusBuilder) -> Self {
+        let recorder = Recorder::default();
+        let bus = builder.halves(recorder.clone(), recorder.broker.clone());
+        Self { bus, recorder, fed: AtomicUsize::new(0) }
+    }
+
+    /// The bus, for code that takes one by value.
+    pub fn bus(&self) -> Bus {
+        self.bus.clone()
+    }
+
+    /// The events of this contract and major that were published, in order, delayed ones too.
+    #[track_caller]
+    pub fn published<C: Contract>(&self, _contract: C) -> Vec<Event<C::Payload>> {
+        let is_one = |event: &Message| {
+            (event.topic(), event.event_type()) == (C::TOPIC, C::CONTRACT)
+                && wire::major(event.version()) == Some(C::MAJOR.into())
+        };
+        self.all_published().into_iter().filter(is_one).map(typed::<C>).collect()
+    }
+
+    /// The events of every contract that were published, in order.
+    pub fn all_published(&self) -> Vec<Message> {
+        let read = |record: &Record| admin::peek(record.clone(), self.bus.context.format).ok();
+        let log = lock(&self.recorder.log);
+        let events = log.records.iter().filter(|r| !dead_letter::is_dead_letter_topic(&r.topic));
+        events.filter_map(read).collect()
+    }
+
+    /// While the broker is down, every publish fails.
+    pub fn set_broker_down(&self, down: bool) {
+        lock(&self.recorder.log).broker_is_down = down;
+    }
+
+    /// Runs one delivery of `event` through the engine, in each group that reads its topic, and
+    /// says how that ended. Give it a [`TestEvent`](super::TestEvent) or a published event.
+    ///
+    /// Middleware, validation, retries in place and dead letters are the real ones. Only the
+    /// pauses between retries are left out, and an event that is handed back does not return.
+    ///
+    /// # Panics
+    /// If no group of this bus reads the event's topic.
+    pub async fn dispatch(&self, event: impl Into<Message>) -> Dispatched {
+        let event = event.into();
+        dispatch::run(&self.bus, &event).await.unwrap_or_else(|| {
+            panic!("no group reads the topic {:?}; subscribe before `dispatch`", event.topic())
+        })
+    }
+
+    /// Dispatches to each of `services`, in order, what this bus has published since the last
+    /// `feed`. An event goes only to those that read its topic.
+    pub async fn feed(&self, services: &[&TestBus]) -> Vec<Dispatched> {
+        let events = self.all_published();
+        let fed = self.fed.fetch_max(events.len(), Ordering::Relaxed);
+        let mut results = Vec::new();
+        for event in events.iter().skip(fed) {
+            for service in services {
+                results.extend(dispatch::run(&service.bus, event).await);
+            }
+        }
+        results
+    }
+}
+
+impl Deref for TestBus {
+    type Target = Bus;
+
+    fn deref(&self) -> &Bus {
+        &self.bus
+    }
+}
+
+impl<T> From<Event<T>> for Message {
+    fn from(event: Event<T>) -> Self {
+        Self::from(&event)
+    }
+}
+
+impl<T> From<&Event<T>> for Message {
+    fn from(event: &Event<T>) -> Self {
+        event.message().clone()
+    }
+}

@@ -1,0 +1,151 @@
+//! Events made up for a test.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytestring::ByteString;
+
+use crate::engine::HANDLING;
+use crate::publish::new_id;
+use crate::transport::Record;
+use crate::wire::{Contents, REPLAY_GROUP};
+use crate::{Contract, Event, Failure, Group, Message, Timestamp};
+
+/// An event for a test to [`call`](Self::call) a handler with, or to
+/// [`dispatch`](super::TestBus::dispatch). [`event`] and [`json_event`] make one.
+#[must_use]
+pub struct TestEvent<C> {
+    record: Record,
+    contents: Contents,
+    attempt: u32,
+    contract: PhantomData<fn() -> C>,
+}
+
+/// A first delivery of `payload`, with a new id, from the source `test`.
+///
+/// # Panics
+/// If the payload breaks its contract. Use [`json_event`] for one that is meant to.
+#[track_caller]
+pub fn event<C: Contract>(contract: C, payload: &C::Payload) -> TestEvent<C> {
+    let mut json = Vec::new();
+    if let Err(error) = C::encode(payload, &mut json) {
+        panic!("invalid {} payload: {error}; `json_event` makes an invalid event", C::CONTRACT);
+    }
+    json_event(contract, &String::from_utf8_lossy(&json))
+}
+
+/// Like [`event`], with any text as the payload: one that another publisher got wrong, say.
+pub fn json_event<C: Contract>(_contract: C, json: &str) -> TestEvent<C> {
+    let timestamp = chrono::Utc::now();
+    let contents = Contents {
+        id: new_id(timestamp),
+        event_type: C::CONTRACT.into(),
+        timestamp,
+        version: C::VERSION.into(),
+        correlation_id: new_id(timestamp),
+        source: "test".into(),
+        payload: json.into(),
+    };
+    let record = Record { topic: C::TOPIC.into(), ..Record::default() };
+    TestEvent { record, contents, attempt: 1, contract: PhantomData }
+}
+
+impl<C: Contract> TestEvent<C> {
+    /// Which delivery this is, from 1.
+    ///
+    /// # Panics
+    /// If it is 0.
+    #[track_caller]
+    pub fn attempt(self, attempt: u32) -> Self {
+        assert!(attempt > 0, "attempts count from 1");
+        Self { attempt, ..self }
+    }
+
+    /// Sets the event's id, as for a repeat of an earlier one.
+    pub fn id(mut self, id: impl ToString) -> Self {
+        self.contents.id = text(id);
+        self
+    }
+
+    /// Sets when the event was published.
+    pub fn timestamp(mut self, time: impl Into<Timestamp>) -> Self {
+        self.contents.timestamp = time.into();
+        self
+    }
+
+    /// Sets the service that published the event.
+    pub fn source(mut self, source: impl ToString) -> Self {
+        self.contents.source = text(source);
+        self
+    }
+
+    /// Sets the correlation id.
+    pub fn correlation_id(mut self, id: impl ToString) -> Self {
+        self.contents.correlation_id = text(id);
+        self
+    }
+
+    /// Sets the ordering key.
+    pub fn key(mut self, key: impl ToString) -> Self {
+        self.record.key = Some(text(key).into_bytes());
+        self
+    }
+
+    /// Sets the dedup id.
+    pub fn dedup_id(mut self, id: impl ToString) -> Self {
+        self.record.dedup_id = Some(text(id));
+        self
+    }
+
+    /// Sets a header.
+    pub fn header(mut self, name: impl ToString, value: impl ToString) -> Self {
+        self.record.headers.push((text(name), text(value)));
+        self
+    }
+
+    /// Makes it the replay of a dead letter of `group`.
+    pub fn replayed_to(self, group: Group) -> Self {
+        self.header(REPLAY_GROUP, group.name())
+    }
+
+    /// The event as a handler gets it.
+    ///
+    /// # Panics
+    /// If its payload breaks the contract, since no handler would get it.
+    #[track_caller]
+    pub fn build(self) -> Event<C::Payload> {
+        typed::<C>(self.into())
+    }
+
+    /// Calls `handler` once, and gives what it returned. No middleware runs, and nothing is retried.
+    /// What the handler publishes takes this event's correlation id, as it would in a group.
+    ///
+    /// # Panics
+    /// As [`build`](Self::build) does, and if the handler does.
+    pub async fn call<H, F>(self, handler: H) -> Result<(), Failure>
+    where
+        H: FnOnce(Event<C::Payload>) -> F,
+        F: Future<Output = Result<(), Failure>>,
+    {
+        let event = self.build();
+        HANDLING.scope(event.message().clone(), async { handler(event).await }).await
+    }
+}
+
+impl<C> From<TestEvent<C>> for Message {
+    fn from(event: TestEvent<C>) -> Self {
+        Self::new(Arc::new(event.record), event.contents, event.attempt, "test")
+    }
+}
+
+#[track_caller]
+pub(super) fn typed<C: Contract>(message: Message) -> Event<C::Payload> {
+    match C::decode(message.payload()) {
+        Ok(payload) => Event::new(payload, message),
+        Err(error) => panic!("invalid {} payload: {error}", C::CONTRACT),
+    }
+}
+
+fn text(value: impl ToString) -> ByteString {
+    value.to_string().into()
+}

@@ -1,0 +1,38 @@
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+
+use crate::sync::lock;
+use crate::transport::{Memory, Publisher, Record, TransportError};
+
+/// Notes what is published to a memory broker. Clones share everything.
+#[derive(Clone, Default)]
+pub(super) struct Recorder {
+    pub broker: Memory,
+    pub log: Arc<Mutex<Log>>,
+}
+
+#[derive(Default)]
+pub(super) struct Log {
+    pub records: Vec<Record>,
+    pub broker_is_down: bool,
+}
+
+#[async_trait]
+impl Publisher for Recorder {
+    fn can_delay(&self) -> bool {
+        self.broker.can_delay()
+    }
+
+    async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)> {
+        {
+            let mut log = lock(&self.log);
+            if log.broker_is_down {
+                let error = TransportError::transient("the test has taken the broker down");
+                return (0..records.len()).map(|index| (index, error.clone())).collect();
+            }
+            log.records.extend(records.iter().cloned());
+        }
+        self.broker.publish(records).await
+    }
+}
