@@ -1,3 +1,5 @@
+use crate::PayloadError;
+
 /// The descriptor of one event. The generator implements it; it holds no bus.
 pub trait Contract: 'static {
     /// What the event carries.
@@ -17,13 +19,4 @@ pub trait Contract: 'static {
 
     /// Reads a payload from JSON and validates it.
     fn decode(json: &str) -> Result<Self::Payload, PayloadError>;
-}
-
-/// A payload that does not meet its contract. It names fields and rules, never values.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum PayloadError {
-    /// The text is not JSON of the contract's shape.
-    #[error("{0}")]
-    Malformed(String),
 }

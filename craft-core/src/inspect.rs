@@ -1,0 +1,205 @@
+//! Finds everything that is wrong with JSON text. `craft validate` drives these functions from a
+//! design, and generated code from its types once decoding has failed, so both say the same.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_core::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::PayloadError;
+use crate::report::Report;
+use crate::rules::{Atom, Rules, wants_unique};
+use crate::wire::{Field, Group, Kind, Presence, Wire, decode_base64, parse};
+
+/// Checks that `json` is one JSON value, then that `check` finds nothing in it.
+pub fn document(json: &str, check: impl FnOnce(&str, &mut Report)) -> Result<(), PayloadError> {
+    // A raw value can only fail on syntax, and those messages quote no input.
+    let value: &RawValue = serde_json::from_str(json)
+        .map_err(|error| PayloadError::Malformed(format!("the payload is not JSON: {error}")))?;
+    let mut report = Report::default();
+    check(value.get(), &mut report);
+    report.finish()
+}
+
+/// Checks a value that has no parts.
+pub(crate) fn leaf<T: Wire>(json: &str, expected: &str, rules: Rules<'_>, report: &mut Report) {
+    match parse::<T>(json) {
+        Ok(value) => value.check(rules, report),
+        Err(_) => wrong_type(json, expected, report),
+    }
+}
+
+fn wrong_type(json: &str, expected: &str, report: &mut Report) {
+    report.identify(Atom::Opaque(json));
+    report.add("type", format_args!("must be {expected}"));
+}
+
+/// Checks a value of an enum whose wire type is `T`.
+pub fn enumeration<T: Wire>(
+    json: &str,
+    rules: Rules<'_>,
+    report: &mut Report,
+    is_known: impl FnOnce(T) -> bool,
+) {
+    T::inspect(json, rules, report);
+    if parse(json).is_ok_and(|value| !is_known(value)) {
+        report.add("enum", "must be one of the enum's values");
+    }
+}
+
+/// Checks a value that may be `null`.
+pub fn optional(json: &str, kind: Kind, report: &mut Report, check: impl FnOnce(&mut Report)) {
+    if json == "null" && kind != Kind::Raw {
+        report.identify(Atom::Unset);
+    } else {
+        check(report);
+    }
+}
+
+/// Checks an array. One `of_bytes` may also be a base64 string.
+pub fn list(
+    json: &str,
+    of_bytes: bool,
+    rules: Rules<'_>,
+    report: &mut Report,
+    mut check: impl FnMut(&str, &mut Report),
+) {
+    let mut check_all = |count, report: &mut Report, item: &dyn Fn(usize) -> String| {
+        report.atom(Atom::Count(count), rules);
+        report.items(count, wants_unique(rules), |index, report| {
+            check(&item(index), report);
+        });
+    };
+    let bytes = || decode_base64(&serde_json::from_str::<String>(json).ok()?);
+    report.nested(|report| {
+        if let Ok(items) = serde_json::from_str::<Option<Vec<&RawValue>>>(json) {
+            let items = items.unwrap_or_default();
+            check_all(items.len(), report, &|index| items[index].get().to_owned());
+        } else if !of_bytes {
+            wrong_type(json, "an array", report);
+        } else if let Some(bytes) = bytes() {
+            check_all(bytes.len(), report, &|index| bytes[index].to_string());
+        } else {
+            wrong_type(json, "a padded base64 string", report);
+        }
+    });
+}
+
+/// Checks a map whose keys are of `key_kind`.
+pub fn map(
+    json: &str,
+    key_kind: Kind,
+    rules: Rules<'_>,
+    report: &mut Report,
+    mut check_key: impl FnMut(&str, &mut Report),
+    mut check_value: impl FnMut(&str, &mut Report),
+) {
+    report.nested(|report| {
+        let Some(members) = members(if json == "null" { "{}" } else { json }) else {
+            return wrong_type(json, "an object", report);
+        };
+        report.atom(Atom::Count(members.len()), rules);
+        if members.values().any(|member| member.repeated) {
+            report.add("duplicate", "must not hold a key twice");
+        }
+        for (text, member) in &members {
+            let digits = &member.key[1..member.key.len() - 1];
+            let is_number = digits.bytes().all(|b| b.is_ascii_digit() || b == b'-');
+            let key = match key_kind {
+                Kind::Integer if is_number => digits,
+                _ => member.key,
+            };
+            report.entry(
+                || text.clone(),
+                |report| check_key(key, report),
+                |report| check_value(member.value, report),
+            );
+        }
+    });
+}
+
+/// Checks an object. `kind` and `check` get the index of a field.
+pub fn object(
+    json: &str,
+    fields: &[Field<'_>],
+    groups: &[Group<'_>],
+    report: &mut Report,
+    kind: impl Fn(usize) -> Kind,
+    mut check: impl FnMut(usize, &str, &mut Report),
+) {
+    report.nested(|report| {
+        let Some(members) = members(json) else {
+            return wrong_type(json, "an object", report);
+        };
+        report.identify(Atom::Count(fields.len()));
+        for (index, &Field(key, presence, _)) in fields.iter().enumerate() {
+            let member = members.get(key);
+            report.at_key(key, |report| {
+                if member.is_some_and(|member| member.repeated) {
+                    report.add("duplicate", "must not appear twice");
+                }
+                match (member.map(|member| member.value), presence) {
+                    (None | Some("null"), Presence::Defaulted(value)) => check(index, value, report),
+                    (None, Presence::Required | Presence::Nullable) => missing(report),
+                    (Some("null"), Presence::Required) if !kind(index).takes_null() => {
+                        missing(report);
+                    }
+                    (None, _) | (Some("null"), Presence::Nullable) => report.identify(Atom::Unset),
+                    (Some(value), Presence::Optional) => {
+                        optional(value, kind(index), report, |r| check(index, value, r));
+                    }
+                    (Some(value), _) => check(index, value, report),
+                }
+            });
+        }
+        let is_set = |index: usize| {
+            let member = members.get(fields[index].0);
+            member.is_some_and(|member| member.value != "null")
+        };
+        report.groups(groups, fields, is_set);
+    });
+}
+
+pub(crate) fn missing(report: &mut Report) {
+    report.identify(Atom::Unset);
+    report.add("required", "must be present");
+}
+
+/// A key and its value, both as JSON text.
+struct Member<'a> {
+    key: &'a str,
+    value: &'a str,
+    repeated: bool,
+}
+
+fn members(json: &str) -> Option<BTreeMap<String, Member<'_>>> {
+    struct Members;
+
+    impl<'de> Visitor<'de> for Members {
+        type Value = BTreeMap<String, Member<'de>>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut members = BTreeMap::new();
+            while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+                let (key, value) = (key.get(), value.get());
+                let text = serde_json::from_str(key).map_err(serde_core::de::Error::custom)?;
+                let repeated = members.contains_key(&text);
+                let member = Member {
+                    key,
+                    value,
+                    repeated,
+                };
+                members.insert(text, member);
+            }
+            Ok(members)
+        }
+    }
+
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    deserializer.deserialize_map(Members).ok()
+}

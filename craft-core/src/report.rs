@@ -1,0 +1,211 @@
+//! Collects violations. A path is built backwards, on the way out of a value that broke a rule,
+//! so a valid payload builds none.
+
+use std::collections::HashSet;
+use std::fmt::{Display, Write};
+
+use crate::rules::{Atom, Rule, Rules};
+use crate::wire::{Field, Group};
+use crate::{PayloadError, Violation};
+
+/// The deepest nesting of a payload, which is as deep as `serde_json` reads.
+pub const MAX_DEPTH: usize = 127;
+const MAX_VIOLATIONS: usize = 100;
+const MAX_KEY_IN_PATH: usize = 64;
+
+/// The violations found so far in one payload.
+#[derive(Default)]
+pub struct Report {
+    found: Vec<Violation>,
+    depth: usize,
+    /// Under `@uniqueItems`: a text that is the same for two items exactly if their values are.
+    identity: Option<String>,
+}
+
+impl Report {
+    /// Fails if anything was found.
+    #[inline]
+    pub fn finish(self) -> Result<(), PayloadError> {
+        if self.found.is_empty() {
+            Ok(())
+        } else {
+            Err(PayloadError::Invalid(self.found))
+        }
+    }
+
+    /// Holds a plain value to its rules.
+    #[inline]
+    pub fn atom(&mut self, atom: Atom<'_>, [own, added]: Rules<'_>) {
+        self.identify(atom);
+        for rules in [own, added] {
+            for rule in rules {
+                if !rule.allows(atom) {
+                    self.add(rule.name(), rule);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    pub(crate) fn add(&mut self, rule: &'static str, message: impl Display) {
+        if self.found.len() < MAX_VIOLATIONS {
+            self.found.push(Violation {
+                path: String::new(),
+                rule,
+                message: message.to_string(),
+            });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn identify(&mut self, atom: Atom<'_>) {
+        #[cold]
+        fn append(identity: &mut String, atom: Atom<'_>) {
+            // Adding zero turns -0.0 into 0.0, which it equals.
+            let atom = match atom {
+                Atom::Float(x) => Atom::Float(x + 0.0),
+                Atom::Float32(x) => Atom::Float32(x + 0.0),
+                other => other,
+            };
+            let _ = write!(identity, "{atom:?}");
+        }
+        if let Some(identity) = &mut self.identity {
+            append(identity, atom);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_identifying(&self) -> bool {
+        self.identity.is_some()
+    }
+
+    /// Runs `check` one level further down, unless that is too deep.
+    #[inline]
+    pub(crate) fn nested(&mut self, check: impl FnOnce(&mut Self)) {
+        if self.depth == MAX_DEPTH {
+            return self.too_deep();
+        }
+        self.depth += 1;
+        check(self);
+        self.depth -= 1;
+    }
+
+    pub(crate) fn levels_left(&self) -> usize {
+        MAX_DEPTH - self.depth
+    }
+
+    pub(crate) fn too_deep(&mut self) {
+        self.add("depth", format_args!("must not nest deeper than {MAX_DEPTH} levels"));
+    }
+
+    /// Runs `check`, and puts what it finds under the object key `key`.
+    #[inline]
+    pub(crate) fn at_key(&mut self, key: &str, check: impl FnOnce(&mut Self)) {
+        self.under(|| key_step(key), check);
+    }
+
+    #[inline]
+    fn under(&mut self, step: impl FnOnce() -> String, check: impl FnOnce(&mut Self)) {
+        let before = self.found.len();
+        check(self);
+        if self.found.len() > before {
+            self.prefix(before, &step());
+        }
+    }
+
+    #[cold]
+    fn prefix(&mut self, from: usize, step: &str) {
+        for violation in &mut self.found[from..] {
+            violation.path.insert_str(0, step);
+        }
+    }
+
+    /// Checks the items of an array, and with `unique` that no two are the same.
+    #[inline]
+    pub(crate) fn items(
+        &mut self,
+        count: usize,
+        unique: bool,
+        mut check: impl FnMut(usize, &mut Self),
+    ) {
+        let mut check = |index: usize, report: &mut Self| {
+            report.under(|| format!("[{index}]"), |report| check(index, report));
+        };
+        if !unique {
+            return (0..count).for_each(|index| check(index, self));
+        }
+        let mut outer = self.identity.take();
+        let mut seen = HashSet::with_capacity(count);
+        for index in 0..count {
+            self.identity = Some(String::new());
+            check(index, self);
+            let identity = self.identity.take().unwrap_or_default();
+            if let Some(outer) = &mut outer {
+                outer.push_str(&identity);
+            }
+            seen.insert(identity);
+        }
+        self.identity = outer;
+        if seen.len() < count {
+            self.repeated_item();
+        }
+    }
+
+    pub(crate) fn repeated_item(&mut self) {
+        let rule: Rule<&crate::rules::Pattern> = Rule::UniqueItems;
+        self.add(rule.name(), rule);
+    }
+
+    /// Checks one entry of a map. A key that breaks a rule is an offending value, so it stays out
+    /// of the path.
+    #[inline]
+    pub(crate) fn entry(
+        &mut self,
+        key_text: impl FnOnce() -> String,
+        check_key: impl FnOnce(&mut Self),
+        check_value: impl FnOnce(&mut Self),
+    ) {
+        let before = self.found.len();
+        check_key(self);
+        let key_is_valid = self.found.len() == before;
+        for violation in &mut self.found[before..] {
+            violation.message.insert_str(0, "each key ");
+        }
+        let step = || match key_is_valid {
+            true => key_step(&key_text()),
+            false => "[*]".to_owned(),
+        };
+        self.under(step, check_value);
+    }
+
+    /// Checks the cross-field rules of an object.
+    #[inline]
+    pub(crate) fn groups(
+        &mut self,
+        groups: &[Group<'_>],
+        fields: &[Field<'_>],
+        is_set: impl Fn(usize) -> bool,
+    ) {
+        for group in groups {
+            let (rule, quantity, members, allowed) = match *group {
+                Group::RequiresOneOf(members) => ("requiresOneOf", "least", members, 1..=usize::MAX),
+                Group::MutuallyExclusive(members) => ("mutuallyExclusive", "most", members, 0..=1),
+            };
+            if !allowed.contains(&members.iter().filter(|&&index| is_set(index)).count()) {
+                let keys: Vec<_> = members.iter().map(|&index| fields[index].0).collect();
+                let keys = keys.join(", ");
+                self.add(rule, format_args!("must set at {quantity} one of {keys}"));
+            }
+        }
+    }
+}
+
+#[cold]
+fn key_step(key: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '$' | '@');
+    match key.char_indices().nth(MAX_KEY_IN_PATH) {
+        Some((end, _)) => format!("[{:?}...]", &key[..end]),
+        None if !key.is_empty() && key.chars().all(plain) => format!(".{key}"),
+        None => format!("[{key:?}]"),
+    }
+}

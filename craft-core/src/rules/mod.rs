@@ -1,0 +1,196 @@
+//! The validators of the design language, for the checker, generated code and `craft validate`.
+
+mod address;
+mod format;
+mod pattern;
+mod re2;
+mod time;
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+
+pub use format::Format;
+pub use pattern::Pattern;
+pub use re2::from_re2;
+pub(crate) use time::{is_in_range, parse_datetime};
+
+/// One validator. `P` is how it holds a [`Pattern`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs, reason = "named after the decorators")]
+pub enum Rule<P> {
+    MinLength(u64),
+    MaxLength(u64),
+    Pattern(P),
+    Format(Format),
+    Gt(Number),
+    Gte(Number),
+    Lt(Number),
+    Lte(Number),
+    MultipleOf(i64),
+    MinItems(u64),
+    MaxItems(u64),
+    UniqueItems,
+}
+
+/// The rules of a scalar, and those that a field adds.
+pub type Rules<'a> = [&'a [Rule<&'a Pattern>]; 2];
+
+/// A bound.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Number {
+    /// Written without a fraction.
+    Int(i64),
+    /// Written with one.
+    Float(f64),
+}
+
+/// A value as the rules see it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Atom<'a> {
+    /// An optional without a value.
+    Unset,
+    /// A `bool`.
+    Bool(bool),
+    /// An integer of any width.
+    Int(i128),
+    /// A `float64`.
+    Float(f64),
+    /// A `float32`.
+    Float32(f32),
+    /// A `string`.
+    Text(&'a str),
+    /// The size of bytes, an array or a map.
+    Count(usize),
+    /// JSON that no rule looks into.
+    Opaque(&'a str),
+}
+
+impl<P: Borrow<Pattern>> Rule<P> {
+    /// Whether `atom` meets the rule. Uniqueness concerns several atoms, so one always meets it.
+    #[inline]
+    pub fn allows(&self, atom: Atom<'_>) -> bool {
+        match (self, atom) {
+            // A code point takes one to four bytes, which mostly settles it without counting.
+            (&Self::MinLength(min), Atom::Text(text)) => {
+                text.len().div_ceil(4) as u64 >= min || code_points(text) >= min
+            }
+            (&Self::MaxLength(max), Atom::Text(text)) => {
+                text.len() as u64 <= max || code_points(text) <= max
+            }
+            (&(Self::MinLength(min) | Self::MinItems(min)), Atom::Count(n)) => n as u64 >= min,
+            (&(Self::MaxLength(max) | Self::MaxItems(max)), Atom::Count(n)) => n as u64 <= max,
+            (Self::Pattern(pattern), Atom::Text(text)) => pattern.borrow().is_match(text),
+            (Self::Format(format), Atom::Text(text)) => format.allows(text),
+            (Self::Gt(bound), _) => bound.order_of(atom).is_none_or(Ordering::is_gt),
+            (Self::Gte(bound), _) => bound.order_of(atom).is_none_or(Ordering::is_ge),
+            (Self::Lt(bound), _) => bound.order_of(atom).is_none_or(Ordering::is_lt),
+            (Self::Lte(bound), _) => bound.order_of(atom).is_none_or(Ordering::is_le),
+            (&Self::MultipleOf(step), Atom::Int(n)) => {
+                (n.unsigned_abs() as u64).is_multiple_of(step.unsigned_abs())
+            }
+            _ => true,
+        }
+    }
+
+    /// The decorator that states the rule.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::MinLength(_) => "minLength",
+            Self::MaxLength(_) => "maxLength",
+            Self::Pattern(_) => "pattern",
+            Self::Format(_) => "format",
+            Self::Gt(_) => "gt",
+            Self::Gte(_) => "gte",
+            Self::Lt(_) => "lt",
+            Self::Lte(_) => "lte",
+            Self::MultipleOf(_) => "multipleOf",
+            Self::MinItems(_) => "minItems",
+            Self::MaxItems(_) => "maxItems",
+            Self::UniqueItems => "uniqueItems",
+        }
+    }
+
+    /// The same rule, borrowing its pattern.
+    pub fn as_ref(&self) -> Rule<&Pattern> {
+        match *self {
+            Self::MinLength(n) => Rule::MinLength(n),
+            Self::MaxLength(n) => Rule::MaxLength(n),
+            Self::Pattern(ref pattern) => Rule::Pattern(pattern.borrow()),
+            Self::Format(format) => Rule::Format(format),
+            Self::Gt(n) => Rule::Gt(n),
+            Self::Gte(n) => Rule::Gte(n),
+            Self::Lt(n) => Rule::Lt(n),
+            Self::Lte(n) => Rule::Lte(n),
+            Self::MultipleOf(n) => Rule::MultipleOf(n),
+            Self::MinItems(n) => Rule::MinItems(n),
+            Self::MaxItems(n) => Rule::MaxItems(n),
+            Self::UniqueItems => Rule::UniqueItems,
+        }
+    }
+}
+
+fn code_points(text: &str) -> u64 {
+    let count = match text.is_ascii() {
+        true => text.len(),
+        false => text.chars().count(),
+    };
+    count as u64
+}
+
+#[inline]
+pub(crate) fn wants_unique([own, added]: Rules<'_>) -> bool {
+    let mut rules = own.iter().chain(added);
+    rules.any(|rule| matches!(rule, Rule::UniqueItems))
+}
+
+impl<P: Borrow<Pattern>> fmt::Display for Rule<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items = |n: &u64| if *n == 1 { "item" } else { "items" };
+        match self {
+            Self::MinLength(n) => write!(f, "must have a length of at least {n}"),
+            Self::MaxLength(n) => write!(f, "must have a length of at most {n}"),
+            Self::Pattern(pattern) => write!(f, "must match {}", pattern.borrow()),
+            Self::Format(format) => write!(f, "must be a valid {}", format.name()),
+            Self::Gt(n) => write!(f, "must be greater than {n}"),
+            Self::Gte(n) => write!(f, "must be at least {n}"),
+            Self::Lt(n) => write!(f, "must be less than {n}"),
+            Self::Lte(n) => write!(f, "must be at most {n}"),
+            Self::MultipleOf(n) => write!(f, "must be a multiple of {n}"),
+            Self::MinItems(n) => write!(f, "must hold at least {n} {}", items(n)),
+            Self::MaxItems(n) => write!(f, "must hold at most {n} {}", items(n)),
+            Self::UniqueItems => f.write_str("must not hold an item twice"),
+        }
+    }
+}
+
+impl Number {
+    /// The nearest float.
+    #[inline]
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Int(n) => n as f64,
+            Self::Float(x) => x,
+        }
+    }
+
+    /// How `atom` compares with this bound, at the atom's own width.
+    #[inline]
+    fn order_of(self, atom: Atom<'_>) -> Option<Ordering> {
+        match (atom, self) {
+            (Atom::Int(n), Self::Int(bound)) => Some(n.cmp(&bound.into())),
+            (Atom::Float(x), _) => x.partial_cmp(&self.as_f64()),
+            (Atom::Float32(x), _) => x.partial_cmp(&(self.as_f64() as f32)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(n) => n.fmt(f),
+            Self::Float(x) => x.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+use super::from_re2;
+
+/// A `@pattern`, in RE2's dialect. It is compiled once, when it is first used.
+#[derive(Debug)]
+pub struct Pattern {
+    source: Cow<'static, str>,
+    compiled: OnceLock<Option<Regex>>,
+}
+
+impl Pattern {
+    /// A pattern that the design checker has accepted. Any other matches nothing.
+    pub const fn new(source: &'static str) -> Self {
+        Self {
+            source: Cow::Borrowed(source),
+            compiled: OnceLock::new(),
+        }
+    }
+
+    /// Checks a pattern, and says in one line what is wrong with it.
+    pub fn checked(source: &str) -> Result<Self, String> {
+        compile(source)?;
+        Ok(Self {
+            source: Cow::Owned(source.to_owned()),
+            compiled: OnceLock::new(),
+        })
+    }
+
+    /// The pattern as the design gives it.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Whether the pattern is found anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> bool {
+        let regex = self.compiled.get_or_init(|| compile(&self.source).ok());
+        regex.as_ref().is_some_and(|regex| regex.is_match(text))
+    }
+}
+
+fn compile(source: &str) -> Result<Regex, String> {
+    Regex::new(&from_re2(source)?).map_err(|error| {
+        // The lines before the last draw the translated pattern, which the user never wrote.
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default();
+        cause.trim_start_matches("error: ").to_owned()
+    })
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.chars().try_for_each(|c| match c.is_control() {
+            true => c.escape_debug().fmt(f),
+            false => c.fmt(f),
+        })
+    }
+}

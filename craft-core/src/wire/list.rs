@@ -1,0 +1,103 @@
+//! Arrays, and bytes, which are arrays that travel as base64.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use base64::Engine;
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
+use serde_core::de::{Error, SeqAccess, Visitor};
+use serde_core::{Deserializer, Serializer};
+
+use super::{Kind, NO_RULES, Seed, Wire, Written};
+use crate::inspect;
+use crate::report::Report;
+use crate::rules::{Atom, Rules, wants_unique};
+
+/// Up to here, comparing every pair of items is faster than hashing them.
+const FEW_ITEMS: usize = 32;
+
+/// Standard and padded. Like Go's, it overlooks stray bits in the last character.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+);
+
+pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    BASE64.decode(text).ok()
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    const KIND: Kind = Kind::Collection;
+
+    #[inline]
+    fn blank() -> Self {
+        Self::new()
+    }
+
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match T::BYTE {
+            Some(form) => serializer.serialize_str(&BASE64.encode((form.to_bytes)(self))),
+            None => serializer.collect_seq(self.iter().map(Written)),
+        }
+    }
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Items(PhantomData))
+    }
+
+    #[inline]
+    fn check(&self, rules: Rules<'_>, report: &mut Report) {
+        report.nested(|report| {
+            report.atom(Atom::Count(self.len()), rules);
+            let unique = wants_unique(rules);
+            let by_pairs = self.len() <= FEW_ITEMS && self.first().is_none_or(|v| v.atom().is_some());
+            let by_hash = unique && !by_pairs;
+            if !T::ALWAYS_VALID || by_hash || report.is_identifying() {
+                report.items(self.len(), by_hash, |index, report| {
+                    self[index].check(NO_RULES, report);
+                });
+            }
+            let repeats = |at: usize| self[..at].iter().any(|v| v.atom() == self[at].atom());
+            if unique && by_pairs && (1..self.len()).any(repeats) {
+                report.repeated_item();
+            }
+        });
+    }
+
+    fn inspect(json: &str, rules: Rules<'_>, report: &mut Report) {
+        inspect::list(json, T::BYTE.is_some(), rules, report, |item, report| {
+            T::inspect(item, NO_RULES, report);
+        });
+    }
+}
+
+struct Items<T>(PhantomData<T>);
+
+impl<'de, T: Wire> Visitor<'de> for Items<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match T::BYTE {
+            Some(_) => "a padded base64 string",
+            None => "an array",
+        })
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Vec<T>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
+        T::BYTE
+            .and_then(|form| decode_base64(text).map(form.from_bytes))
+            .ok_or_else(|| E::invalid_type(serde_core::de::Unexpected::Other("string"), &self))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<T>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(Seed(PhantomData))? {
+            items.push(item);
+        }
+        Ok(items)
+    }
+}

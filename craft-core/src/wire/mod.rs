@@ -1,0 +1,159 @@
+//! How each type of the design language is written, read and checked.
+//!
+//! Serde's own implementations do not fit: bytes are base64, `null` reads as an empty collection,
+//! and an array is no object. Keeping the logic here also keeps generated code to a table per type.
+
+mod enumeration;
+mod list;
+mod map;
+mod optional;
+mod primitive;
+mod read;
+pub mod record;
+
+use serde_core::de::DeserializeSeed;
+use serde_core::{Deserializer, Serialize, Serializer};
+use std::marker::PhantomData;
+
+pub use enumeration::{read_number_enum, read_text_enum};
+pub(crate) use list::decode_base64;
+pub use record::{Field, Group, Hidden, MAX_FIELDS, Presence, Record, Visit, VisitMut};
+
+use crate::report::Report;
+use crate::rules::{Atom, Rules};
+use crate::{PayloadError, inspect};
+
+pub(crate) const NO_RULES: Rules<'static> = [&[], &[]];
+
+/// A Rust type that stands for a type of the design language.
+pub trait Wire: Sized {
+    /// What containers need to know about the type.
+    const KIND: Kind = Kind::Other;
+    /// Whether every value is valid, rules aside.
+    const ALWAYS_VALID: bool = false;
+    /// Present if an array of this type travels as base64, as Go's `[]uint8` does.
+    const BYTE: Option<ByteForm<Self>> = None;
+
+    /// A cheap value for reading to overwrite.
+    fn blank() -> Self;
+
+    /// Writes the value, valid or not.
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error>;
+
+    /// Reads a value of the right shape, valid or not.
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
+
+    /// Reports the rules that the value breaks.
+    fn check(&self, rules: Rules<'_>, report: &mut Report);
+
+    /// Reports all that keeps `json` from being a valid value.
+    fn inspect(json: &str, rules: Rules<'_>, report: &mut Report);
+
+    /// The value, if it has no parts.
+    fn atom(&self) -> Option<Atom<'_>> {
+        None
+    }
+
+    /// Whether an optional field with this value is left out.
+    fn is_unset(&self) -> bool {
+        false
+    }
+
+    /// Whether the value is written as `null`.
+    fn is_null(&self) -> bool {
+        false
+    }
+}
+
+/// The distinctions between types that matter to what holds them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// As a map key, it is a number in quotes.
+    Integer,
+    /// `null` reads as empty.
+    Collection,
+    /// `null` is a value.
+    Raw,
+    /// None of these.
+    Other,
+}
+
+impl Kind {
+    /// Whether a required field may be `null`.
+    pub const fn takes_null(self) -> bool {
+        matches!(self, Self::Collection | Self::Raw)
+    }
+}
+
+/// Converts an array of byte-sized values from and to bytes.
+pub struct ByteForm<T> {
+    /// For reading.
+    pub from_bytes: fn(Vec<u8>) -> Vec<T>,
+    /// For writing.
+    pub to_bytes: fn(&[T]) -> std::borrow::Cow<'_, [u8]>,
+}
+
+/// Reports every rule that `value` breaks.
+#[inline]
+pub fn validate<T: Wire>(value: &T) -> Result<(), PayloadError> {
+    let mut report = Report::default();
+    value.check(NO_RULES, &mut report);
+    report.finish()
+}
+
+/// Validates `value` and appends its JSON to `out`, which an error leaves as it was.
+pub fn encode<T: Wire>(value: &T, out: &mut Vec<u8>) -> Result<(), PayloadError> {
+    validate(value)?;
+    let start = out.len();
+    serde_json::to_writer(&mut *out, &Written(value)).map_err(|_| {
+        out.truncate(start);
+        PayloadError::Malformed("the payload cannot be written as JSON".to_owned())
+    })
+}
+
+/// Reads and validates a value. Only a failure pays for finding all its causes.
+pub fn decode<T: Wire>(json: &str) -> Result<T, PayloadError> {
+    let first_error = match parse::<T>(json) {
+        Ok(value) => match validate(&value) {
+            Ok(()) => return Ok(value),
+            Err(error) => error,
+        },
+        Err(error) => PayloadError::Malformed(format!(
+            "the payload does not fit its contract at line {} column {}",
+            error.line(),
+            error.column()
+        )),
+    };
+    inspect::document(json, |json, report| T::inspect(json, NO_RULES, report))?;
+    Err(first_error)
+}
+
+#[inline]
+pub(crate) fn parse<T: Wire>(json: &str) -> serde_json::Result<T> {
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    let value = T::read(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(value)
+}
+
+/// Lets serde write a [`Wire`] type.
+struct Written<'a, T>(&'a T);
+
+impl<T: Wire> Serialize for Written<'_, T> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.write(serializer)
+    }
+}
+
+/// Lets serde read a [`Wire`] type.
+struct Seed<T>(PhantomData<T>);
+
+impl<'de, T: Wire> DeserializeSeed<'de> for Seed<T> {
+    type Value = T;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        T::read(deserializer)
+    }
+}
