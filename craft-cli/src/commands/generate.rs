@@ -1,0 +1,72 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use craft_codegen::Generator;
+
+use crate::{Outcome, input, manifest};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The design's folder
+    #[arg(default_value = "design")]
+    dir: PathBuf,
+    /// The folder of the module to write, such as src/design
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Write nothing, and fail if the folder is out of date
+    #[arg(long)]
+    check: bool,
+    /// Add derives to `*`, a package or a type: 'orders.Line=PartialOrd,Ord'
+    #[arg(long, value_name = "SELECTOR=DERIVES", value_parser = pair)]
+    derive: Vec<(String, String)>,
+    /// Add an attribute to types or a field: 'orders.Status=#[non_exhaustive]'
+    #[arg(long, value_name = "SELECTOR=ATTRIBUTE", value_parser = pair)]
+    attribute: Vec<(String, String)>,
+    /// Take a package from a crate that generates it: 'money=contracts::money'
+    #[arg(long = "extern", value_name = "PACKAGE=PATH", value_parser = pair)]
+    extern_package: Vec<(String, String)>,
+    /// Where the code finds craft_core [default: from the nearest Cargo.toml]
+    #[arg(long, value_name = "PATH")]
+    core_path: Option<String>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (left, right) = text.split_once('=').ok_or("it needs a `=`")?;
+    Ok((left.to_owned(), right.to_owned()))
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let design = input::design(&self.dir)?;
+        let mut generator = Generator::new();
+        for (selector, derives) in self.derive {
+            generator = generator.derive(selector, derives);
+        }
+        for (selector, attribute) in self.attribute {
+            generator = generator.attribute(selector, attribute);
+        }
+        for (package, path) in self.extern_package {
+            generator = generator.extern_package(package, path);
+        }
+        if let Some(path) = self.core_path.or_else(|| manifest::core_path(&self.out)) {
+            generator = generator.core_path(path);
+        }
+        let output = generator.generate(&design)?;
+        let changed = if self.check { output.outdated(&self.out)? } else { output.write(&self.out)? };
+        for path in &changed {
+            let verb = match (self.check, path.exists()) {
+                (true, _) => "out of date:",
+                (false, true) => "wrote",
+                (false, false) => "removed",
+            };
+            writeln!(io::stdout(), "{verb} {}", path.display())?;
+        }
+        if changed.is_empty() {
+            writeln!(io::stdout(), "{} is up to date", self.out.display())?;
+        } else if self.check {
+            return Err("the generated code is out of date; run this again without --check".into());
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,36 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use craft_codegen::Design;
+
+use crate::{Outcome, input};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The contract's name, such as orders.Placed; orders.Placed@2 picks a major
+    contract: String,
+    /// The JSON payload [default: standard input]
+    file: Option<PathBuf>,
+    /// The design's folder
+    #[arg(long, value_name = "DIR", default_value = "design")]
+    design: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let design = Design::load(&self.design)?;
+        let contract = design.contract(&self.contract)?;
+        let Err(error) = contract.validate(&input::text(self.file.as_deref())?) else {
+            writeln!(io::stdout(), "valid {} {}", contract.name(), contract.version())?;
+            return Ok(ExitCode::SUCCESS);
+        };
+        if error.violations().is_empty() {
+            return Err(error.into());
+        }
+        for violation in error.violations() {
+            writeln!(io::stderr(), "error: {violation}")?;
+        }
+        Ok(ExitCode::FAILURE)
+    }
+}

@@ -1,0 +1,41 @@
+//! The `craft` command. Exit 0: fine. Exit 1: the input has errors, or the check failed.
+//! Exit 2: wrong usage.
+
+mod commands;
+mod input;
+mod manifest;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// What a command ends with. An error is printed, and exits with 1.
+type Outcome = Result<ExitCode, Box<dyn Error>>;
+
+/// Contract-first events for Rust services
+#[derive(Parser)]
+#[command(name = "craft", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        report(error.as_ref());
+        ExitCode::FAILURE
+    })
+}
+
+fn report(error: &(dyn Error + 'static)) {
+    // The reader of a pipe, such as `head`, has seen all it wants.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return;
+    }
+    let _ = match error.downcast_ref() {
+        Some(craft_codegen::Error::Design(diagnostics)) => writeln!(anstream::stderr(), "{diagnostics:#}"),
+        _ => writeln!(anstream::stderr(), "error: {error}"),
+    };
+}

@@ -1,0 +1,112 @@
+//! The values in `@default` and `@example`.
+
+use serde_json::Value as Json;
+
+use super::Checker;
+use crate::model::{Body, Enum, Field, Primitive, Type};
+use crate::syntax::ast::{Decorator, Value, ValueKind};
+use crate::validate::validate;
+
+impl<'a> Checker<'a> {
+    /// The default as JSON, if it is valid for `field`.
+    pub(super) fn default(&mut self, decorator: &Decorator<'a>, field: &Field) -> Option<String> {
+        let [value] = decorator.arguments() else {
+            return self.misuse(decorator, "one value", "20");
+        };
+        let element = element(&field.ty);
+        if !self.model.primitive(element).is_some_and(Primitive::has_literals) {
+            if field.ty != Type::Invalid {
+                self.findings.error(decorator.span, "this field cannot have a default").help(
+                    "a default is for a string, number, boolean or enum, a scalar over one, or a flat array of them",
+                );
+            }
+            return None;
+        }
+        let json = match (&value.kind, &field.ty) {
+            (ValueKind::List(items), Type::List(_)) => {
+                items.iter().map(|item| self.literal(item, element)).collect::<Option<_>>()?
+            }
+            (_, Type::List(_)) => return self.misuse(decorator, "an array on this field", "[]"),
+            _ => self.literal(value, element)?,
+        };
+        let json = Json::to_string(&json);
+        if let Err(error) = validate(&self.model, &field.ty, &field.rules, &json) {
+            let violation = error.violations().first()?;
+            let cause = format!("{} {}", violation.path(), violation.message());
+            let error = self.findings.error(value.span, "the default is not a valid value of the field");
+            error.label(cause.trim_start());
+            return None;
+        }
+        Some(json)
+    }
+
+    fn literal(&mut self, value: &Value<'a>, ty: &Type) -> Option<Json> {
+        let Some(values) = enumeration(&self.model.types, ty) else {
+            let json = plain(value).filter(|_| !matches!(value.kind, ValueKind::Word(_) | ValueKind::Other(_)));
+            if json.is_none() && !matches!(value.kind, ValueKind::Invalid) {
+                let error = self.findings.error(value.span, "expected a string, a number, `true` or `false`");
+                error.help("write text between double quotes");
+            }
+            return json;
+        };
+        let names = values.values.iter().map(|value| value.name.as_str());
+        match (wire_value(values, value), &value.kind) {
+            (Some(wire), _) => return Some(wire),
+            (None, ValueKind::Word(name)) => self.findings.unknown(value.span, "enum value", name, names),
+            (None, _) => self
+                .findings
+                .error(value.span, "the default of an enum is the bare name of a value")
+                .help(format!("write it like `{}`", values.values[0].name)),
+        };
+        None
+    }
+
+    /// An example as it would be sent. It only documents, so it need not be valid.
+    pub(super) fn example(&mut self, decorator: &Decorator<'a>, ty: &Type) -> Option<Json> {
+        fn convert(value: &Value<'_>, values: Option<&Enum>) -> Option<Json> {
+            match &value.kind {
+                ValueKind::List(items) => items.iter().map(|item| convert(item, values)).collect(),
+                _ => values.and_then(|values| wire_value(values, value)).or_else(|| plain(value)),
+            }
+        }
+        let values = enumeration(&self.model.types, element(ty));
+        let example = match decorator.arguments() {
+            [value] => convert(value, values),
+            _ => None,
+        };
+        example.or_else(|| self.misuse(decorator, "one literal or array", "\"A-17\""))
+    }
+}
+
+fn element(ty: &Type) -> &Type {
+    match ty {
+        Type::List(element) => element,
+        other => other,
+    }
+}
+
+fn enumeration<'m>(types: &'m [crate::model::Definition], ty: &Type) -> Option<&'m Enum> {
+    match ty {
+        Type::Named(id, _) if let Body::Enum(values) = &types[*id].body => Some(values),
+        _ => None,
+    }
+}
+
+fn wire_value(values: &Enum, value: &Value<'_>) -> Option<Json> {
+    let ValueKind::Word(name) = value.kind else {
+        return None;
+    };
+    values.values.iter().find(|value| value.name == name).map(|value| value.wire.clone())
+}
+
+fn plain(value: &Value<'_>) -> Option<Json> {
+    Some(match &value.kind {
+        ValueKind::Text(text) => text.as_str().into(),
+        ValueKind::Word(text) | ValueKind::Other(text) => (*text).into(),
+        ValueKind::Int(number) => (*number).into(),
+        ValueKind::Float(number) => (*number).into(),
+        ValueKind::Bool(truth) => (*truth).into(),
+        ValueKind::Null => Json::Null,
+        ValueKind::List(_) | ValueKind::Structured | ValueKind::Invalid => return None,
+    })
+}

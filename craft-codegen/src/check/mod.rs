@@ -1,0 +1,91 @@
+//! From syntax trees to the model. Every check adds to one list, so that a user sees all mistakes
+//! at once; what is wrong becomes `Invalid`, about which later checks say nothing.
+
+mod bounds;
+mod decorators;
+mod defaults;
+mod enums;
+mod events;
+mod fields;
+mod imports;
+mod mixins;
+mod names;
+mod records;
+mod recursion;
+mod rules;
+mod scope;
+mod types;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use craft_core::generated::Pattern;
+
+use crate::diagnostic::Findings;
+use crate::model::Model;
+use crate::source::{Sources, Span};
+use crate::syntax::ast::{DeclKind, File};
+
+struct Checker<'a> {
+    findings: &'a mut Findings,
+    scope: scope::Scope<'a>,
+    model: Model,
+    /// Each pattern is checked and compiled once, however often the design repeats it.
+    patterns: HashMap<String, Result<Arc<Pattern>, String>>,
+}
+
+pub(crate) fn check<'a>(sources: &Sources, files: &'a [File<'a>], findings: &'a mut Findings) -> Model {
+    imports::check(sources, files, findings);
+    let mut checker = Checker {
+        findings,
+        scope: scope::Scope::default(),
+        model: Model::default(),
+        patterns: HashMap::new(),
+    };
+    let (types, events) = checker.declare(files);
+
+    // Fields need to know what scalars and enums are made of.
+    for (id, declared) in types.iter().enumerate() {
+        match &declared.decl.kind {
+            DeclKind::Scalar(primitive) => checker.scalar(id, declared, *primitive),
+            DeclKind::Enum(values) => checker.enumeration(id, declared, values),
+            _ => {}
+        }
+    }
+    let drafts = types.iter().enumerate().map(|(id, declared)| checker.draft(id, declared));
+    let drafts = drafts.collect();
+    checker.inline_mixins(drafts);
+    checker.recursion();
+    checker.unique_items();
+    checker.events(&events);
+    checker.rust_names();
+    checker.model
+}
+
+/// Calls `clash` with each item whose key an earlier one has, and the earlier one's span.
+fn find_repeats<K: Hash + Eq>(
+    items: impl IntoIterator<Item = (K, Span)>,
+    mut clash: impl FnMut(&K, Span, Span),
+) {
+    let mut seen = HashMap::new();
+    for (key, span) in items {
+        match seen.entry(key) {
+            Entry::Occupied(first) => clash(first.key(), span, *first.get()),
+            Entry::Vacant(entry) => drop(entry.insert(span)),
+        }
+    }
+}
+
+/// Reports each name that an earlier `what` has too.
+fn refuse_repeats<K: Hash + Eq + std::fmt::Display>(
+    findings: &mut Findings,
+    what: &str,
+    names: impl IntoIterator<Item = (K, Span)>,
+) {
+    find_repeats(names, |name, span, first| {
+        let error = findings.error(span, format!("duplicate {what} `{name}`"));
+        error.label("again here").related(first, "first here");
+    });
+}

@@ -1,0 +1,139 @@
+use std::fmt;
+use std::path::Path;
+
+use craft_core::PayloadError;
+
+use crate::diagnostic::{Findings, printable};
+use crate::model::{Event, Model};
+use crate::source::Sources;
+use crate::{Diagnostics, Error, check, suggest, syntax, validate};
+
+/// A design without errors.
+///
+/// ```no_run
+/// let design = craft_codegen::Design::load("design")?;
+/// let placed = design.contract("orders.Placed")?;
+/// placed.validate(r#"{"orderId": "order-7", "total": 1250}"#)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Design {
+    pub(crate) sources: Sources,
+    pub(crate) model: Model,
+    warnings: Diagnostics,
+}
+
+impl Design {
+    /// Reads and checks every `.craft`, `.craftgo` and `.cg` file under `root`.
+    pub fn load(root: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::check(Sources::read(root.as_ref())?)
+    }
+
+    pub(crate) fn check(sources: Sources) -> Result<Self, Error> {
+        let mut findings = Findings::default();
+        let parse = |(file, source)| syntax::parse(source, file, &mut findings);
+        let files: Vec<_> = sources.files.iter().enumerate().map(parse).collect();
+        let model = check::check(&sources, &files, &mut findings);
+        let diagnostics = findings.render(&sources.files);
+        if diagnostics.errors() > 0 {
+            return Err(Error::Design(diagnostics));
+        }
+        Ok(Self {
+            sources,
+            model,
+            warnings: diagnostics,
+        })
+    }
+
+    /// What is legal but probably not meant, if anything.
+    pub fn warnings(&self) -> Option<&Diagnostics> {
+        (self.warnings.warnings() > 0).then_some(&self.warnings)
+    }
+
+    /// Every event, in the order of the files.
+    pub fn contracts(&self) -> impl ExactSizeIterator<Item = Contract<'_>> {
+        let model = &self.model;
+        model.events.iter().map(move |event| Contract { model, event })
+    }
+
+    /// The event with a contract name such as `orders.Placed`. Where the design has several
+    /// majors of it, `orders.Placed@2` picks one.
+    pub fn contract(&self, name: &str) -> Result<Contract<'_>, Error> {
+        let named = |name| self.contracts().filter(move |contract| contract.name() == name);
+        let (name, major) = match name.rsplit_once('@').map(|(name, major)| (name, major.parse())) {
+            Some((bare, Ok(major))) if named(name).next().is_none() => (bare, Some::<u32>(major)),
+            _ => (name, None),
+        };
+        let mut matching = named(name).filter(|found| major.is_none_or(|m| m == found.major()));
+        if let (Some(only), None) = (matching.next(), matching.next()) {
+            return Ok(only);
+        }
+        let choices: Vec<_> = named(name).map(|found| format!("`{name}@{}`", found.major())).collect();
+        let message = match major {
+            _ if choices.is_empty() => format!("the design has no contract `{name}`{}", self.hint(name)),
+            Some(major) => format!("`{name}` has no major {major}; use {}", choices.join(" or ")),
+            None => format!("`{name}` has several majors; use {}", choices.join(" or ")),
+        };
+        Err(Error::UnknownContract(printable(&message)))
+    }
+
+    fn hint(&self, name: &str) -> String {
+        const LISTED: usize = 10;
+        let event_name = name.rsplit('.').next().unwrap_or(name);
+        let by_event = self.contracts().find(|contract| contract.event.name == event_name);
+        let names = || self.contracts().map(|contract| contract.name());
+        match by_event.map(|found| found.name()).or_else(|| suggest::nearest(name, names())) {
+            Some(nearest) => format!("; did you mean `{nearest}`?"),
+            None if names().len() == 0 => "; it declares no events".to_owned(),
+            None => {
+                let more = if names().len() > LISTED { " and more" } else { "" };
+                format!("; it has {}{more}", names().take(LISTED).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Design {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Design").field(&self.sources.root).finish()
+    }
+}
+
+/// One event of a [`Design`].
+#[derive(Clone, Copy)]
+pub struct Contract<'a> {
+    model: &'a Model,
+    event: &'a Event,
+}
+
+impl<'a> Contract<'a> {
+    /// The name on the wire, such as `orders.Placed`.
+    pub fn name(&self) -> &'a str {
+        &self.event.contract
+    }
+
+    /// Where the event travels.
+    pub fn topic(&self) -> &'a str {
+        &self.event.topic
+    }
+
+    /// The schema version, such as `1.2.0`.
+    pub fn version(&self) -> &'a str {
+        &self.event.version
+    }
+
+    /// The first number of the version.
+    pub fn major(&self) -> u32 {
+        self.event.major
+    }
+
+    /// Checks a payload, with the verdict and the paths that generated code would give.
+    pub fn validate(&self, json: &str) -> Result<(), PayloadError> {
+        validate::validate(self.model, &self.event.payload, &[], json)
+    }
+}
+
+impl fmt::Debug for Contract<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.name(), self.major())
+    }
+}

@@ -1,0 +1,189 @@
+//! Errors and warnings about a design, shown as rustc shows its own.
+
+use std::fmt;
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::source::{Source, Span};
+
+/// Past this many, the rest are only counted.
+const MAX_SHOWN: usize = 200;
+
+/// One finding.
+pub(crate) struct Diagnostic {
+    is_error: bool,
+    message: String,
+    span: Span,
+    label: Option<String>,
+    related: Option<(Span, String)>,
+    help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn label(&mut self, label: impl Into<String>) -> &mut Self {
+        self.label = Some(label.into());
+        self
+    }
+
+    /// The other place, where two things clash.
+    pub fn related(&mut self, span: Span, label: impl Into<String>) -> &mut Self {
+        self.related = Some((span, label.into()));
+        self
+    }
+
+    pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    fn render(&self, sources: &[Source]) -> Group<'static> {
+        let level = if self.is_error { Level::ERROR } else { Level::WARNING };
+        let mut group = Group::with_title(level.primary_title(printable(&self.message)));
+        let primary = (AnnotationKind::Primary, self.span, self.label.as_deref());
+        let related = self.related.as_ref();
+        let related = related.map(|(span, label)| (AnnotationKind::Context, *span, Some(&**label)));
+        let is_near = |span: Span| {
+            span.file == self.span.file && span.start.abs_diff(self.span.start) < 4096
+        };
+        group = match related {
+            Some(related) if is_near(related.1) => group.element(snippet(sources, &[primary, related])),
+            Some(related) => group.elements([primary, related].map(|mark| snippet(sources, &[mark]))),
+            None => group.element(snippet(sources, &[primary])),
+        };
+        group.elements(self.help.iter().map(|help| Level::HELP.message(printable(help))))
+    }
+}
+
+type Mark<'a> = (AnnotationKind, Span, Option<&'a str>);
+
+/// Only the marked lines, since rendering takes time in proportion to the text it is given.
+fn snippet(sources: &[Source], marks: &[Mark<'_>]) -> Snippet<'static, Annotation<'static>> {
+    const MAX_AFTER: usize = 200;
+    let source = &sources[marks[0].1.file];
+    let first = marks.iter().map(|mark| mark.1.start).min().unwrap_or(0);
+    let last = marks.iter().map(|mark| mark.1.end).max().unwrap_or(0);
+    let start = source.line_start(first);
+    let end = source.line_end(last).min(source.text.ceil_char_boundary(last + MAX_AFTER));
+    Snippet::source(source.text[start..end].to_owned())
+        .path(printable(&source.path.to_string_lossy()))
+        .line_start(source.line(first))
+        .annotations(marks.iter().map(|&(kind, span, label)| {
+            kind.span(span.start - start..span.end - start).label(label.map(printable))
+        }))
+}
+
+/// Escapes what a terminal would act on, or what would reorder the text around it.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
+            _ if c.is_control() => shown.extend(c.escape_debug()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The list that every check adds to.
+#[derive(Default)]
+pub(crate) struct Findings(Vec<Diagnostic>);
+
+impl Findings {
+    pub fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(true, span, message.into())
+    }
+
+    pub fn warning(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(false, span, message.into())
+    }
+
+    fn add(&mut self, is_error: bool, span: Span, message: String) -> &mut Diagnostic {
+        self.0.push_mut(Diagnostic {
+            is_error,
+            message,
+            span,
+            label: None,
+            related: None,
+            help: None,
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The last finding, if there are more than `count`.
+    pub fn since(&mut self, count: usize) -> Option<&mut Diagnostic> {
+        self.0[count..].last_mut()
+    }
+
+    /// An error about a name that is not among `known`, with the nearest that is.
+    pub fn unknown<'a>(
+        &mut self,
+        span: Span,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> &mut Diagnostic {
+        // Searching for each of very many errors would take quadratic time.
+        let is_shown = self.0.len() < MAX_SHOWN;
+        let error = self.error(span, format!("unknown {what} `{name}`"));
+        if is_shown && let Some(nearest) = crate::suggest::nearest(name, known) {
+            error.help(format!("did you mean `{nearest}`?"));
+        }
+        error
+    }
+
+    pub fn render(mut self, sources: &[Source]) -> Diagnostics {
+        self.0.sort_by_key(|found| (!found.is_error, found.span));
+        // A mistake in a mixin is found again in each type that embeds it.
+        self.0.dedup_by(|a, b| a.span == b.span && a.message == b.message);
+        let errors = self.0.iter().filter(|found| found.is_error).count();
+        let shown = self.0.iter().take(MAX_SHOWN);
+        Diagnostics {
+            shown: shown.map(|found| found.render(sources)).collect(),
+            errors,
+            warnings: self.0.len() - errors,
+        }
+    }
+}
+
+/// Errors and warnings, each with its file, line and source. `{:#}` adds terminal colours.
+#[derive(Debug, Clone, Default)]
+pub struct Diagnostics {
+    shown: Vec<Group<'static>>,
+    errors: usize,
+    warnings: usize,
+}
+
+impl Diagnostics {
+    /// The number of errors.
+    pub fn errors(&self) -> usize {
+        self.errors
+    }
+
+    /// The number of warnings.
+    pub fn warnings(&self) -> usize {
+        self.warnings
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let renderer = if f.alternate() { Renderer::styled() } else { Renderer::plain() };
+        for group in &self.shown {
+            writeln!(f, "{}\n", renderer.render(std::slice::from_ref(group)))?;
+        }
+        write!(f, "{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))?;
+        if self.errors + self.warnings > self.shown.len() {
+            write!(f, "; the first {MAX_SHOWN} are shown")?;
+        }
+        Ok(())
+    }
+}
+
+/// `1 error`, `2 errors`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

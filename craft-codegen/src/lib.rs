@@ -1,0 +1,34 @@
+//! Checks `.craft` designs and generates Rust from them.
+//!
+//! In build.rs:
+//!
+//! ```no_run
+//! fn main() -> Result<(), craft_codegen::Error> {
+//!     craft_codegen::build("design")
+//! }
+//! ```
+//!
+//! [`Generator`] has the options, and [`Design`] is a checked design for tools to read.
+
+// The parser that pest derives names it.
+extern crate alloc;
+
+mod check;
+mod design;
+mod diagnostic;
+mod digraph;
+mod error;
+mod generator;
+mod model;
+mod output;
+mod rust;
+mod source;
+mod suggest;
+mod syntax;
+mod validate;
+
+pub use design::{Contract, Design};
+pub use diagnostic::Diagnostics;
+pub use error::Error;
+pub use generator::{Generator, build};
+pub use output::Output;

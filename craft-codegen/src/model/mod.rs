@@ -1,0 +1,235 @@
+//! The checked design: every name resolved, mixins inlined, decorators turned into rules.
+//! Back ends read this and nothing else.
+
+mod interval;
+mod types;
+
+use std::sync::Arc;
+
+use craft_core::generated::Pattern;
+use serde_json::Value;
+
+pub(crate) use interval::Interval;
+pub(crate) use types::{Hold, Primitive, Type};
+
+use crate::digraph::Digraph;
+use crate::source::Span;
+
+pub(crate) type Rule = craft_core::generated::Rule<Arc<Pattern>>;
+/// An index into [`Model::types`].
+pub(crate) type TypeId = usize;
+
+#[derive(Default)]
+pub(crate) struct Model {
+    /// Sorted by name.
+    pub packages: Vec<Package>,
+    pub types: Vec<Definition>,
+    pub events: Vec<Event>,
+}
+
+pub(crate) struct Package {
+    pub name: String,
+    pub span: Span,
+    pub docs: Docs,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Docs {
+    pub text: Option<String>,
+    /// With its note, which can be empty.
+    pub deprecated: Option<String>,
+}
+
+/// A type, enum or scalar.
+pub(crate) struct Definition {
+    pub package: usize,
+    pub name: String,
+    pub span: Span,
+    pub docs: Docs,
+    pub body: Body,
+}
+
+pub(crate) enum Body {
+    Record(Record),
+    Enum(Enum),
+    Scalar(Scalar),
+    /// Its mistake has been reported. No back end meets this.
+    Invalid,
+}
+
+#[derive(Default)]
+pub(crate) struct Record {
+    pub parameters: Vec<Parameter>,
+    /// The fields that travel.
+    pub fields: Vec<Field>,
+    pub sensitive: Vec<Field>,
+    pub groups: Vec<Group>,
+}
+
+impl Record {
+    pub fn all_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().chain(&self.sensitive)
+    }
+}
+
+pub(crate) struct Parameter {
+    pub name: String,
+    pub hold: Hold,
+}
+
+#[derive(Clone)]
+pub(crate) struct Field {
+    pub name: String,
+    pub key: String,
+    pub span: Span,
+    pub docs: Docs,
+    pub ty: Type,
+    pub presence: Presence,
+    pub rules: Vec<Rule>,
+    pub example: Option<Value>,
+    /// The decorator that binds it to a part of an HTTP request.
+    pub http_binding: Option<Span>,
+}
+
+impl Field {
+    /// How the record holds this field's value.
+    pub fn hold(&self) -> Hold {
+        match self.presence {
+            Presence::Required | Presence::Defaulted(_) => Hold::Always,
+            Presence::Optional | Presence::Nullable => Hold::Optionally,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Presence {
+    Required,
+    Optional,
+    Nullable,
+    /// With the default as JSON.
+    Defaulted(String),
+}
+
+/// A cross-field rule.
+#[derive(Clone)]
+pub(crate) struct Group {
+    /// `@mutuallyExclusive`, as opposed to `@requiresOneOf`.
+    pub is_exclusive: bool,
+    /// Indices into [`Record::fields`].
+    pub members: Vec<usize>,
+}
+
+pub(crate) struct Enum {
+    pub is_open: bool,
+    /// `string` or `int64`.
+    pub wire: Primitive,
+    pub values: Vec<EnumValue>,
+}
+
+pub(crate) struct EnumValue {
+    pub name: String,
+    pub span: Span,
+    pub docs: Docs,
+    pub wire: Value,
+}
+
+pub(crate) struct Scalar {
+    pub primitive: Primitive,
+    pub rules: Vec<Rule>,
+}
+
+pub(crate) struct Event {
+    pub package: usize,
+    pub name: String,
+    pub span: Span,
+    pub docs: Docs,
+    pub contract: String,
+    pub topic: String,
+    pub version: String,
+    pub major: u32,
+    pub payload: Type,
+}
+
+impl Model {
+    pub fn record(&self, id: TypeId) -> Option<&Record> {
+        match &self.types[id].body {
+            Body::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    /// All fields of a type; none for an enum or a scalar.
+    pub fn fields(&self, id: TypeId) -> impl Iterator<Item = &Field> {
+        self.record(id).into_iter().flat_map(Record::all_fields)
+    }
+
+    /// `orders.Line`.
+    pub fn qualified_name(&self, id: TypeId) -> String {
+        let definition = &self.types[id];
+        format!("{}.{}", self.packages[definition.package].name, definition.name)
+    }
+
+    /// The primitive that `ty` is, or that it travels as if it is a scalar or an enum.
+    pub fn primitive(&self, ty: &Type) -> Option<Primitive> {
+        match ty {
+            Type::Primitive(primitive) => Some(*primitive),
+            Type::Named(id, _) => match &self.types[*id].body {
+                Body::Scalar(scalar) => Some(scalar.primitive),
+                Body::Enum(enumeration) => Some(enumeration.wire),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` for `ty` and each type within it, with how that is held when `ty` is held
+    /// as `hold`.
+    pub fn walk<'t>(&self, ty: &'t Type, hold: Hold, visit: &mut impl FnMut(&'t Type, Hold)) {
+        visit(ty, hold);
+        for (index, part) in ty.parts().iter().enumerate() {
+            let within = match ty {
+                Type::Named(id, _) => self.record(*id).map_or(Hold::Never, |r| r.parameters[index].hold),
+                _ => Hold::OnHeap,
+            };
+            self.walk(part, hold.min(within), visit);
+        }
+    }
+
+    /// The declarations that `ty` names and holds at least as firmly as `least`.
+    pub fn held_by(&self, ty: &Type, hold: Hold, least: Hold) -> Vec<TypeId> {
+        let mut held = Vec::new();
+        self.walk(ty, hold, &mut |ty, hold| match ty {
+            Type::Named(id, _) if hold >= least => held.push(*id),
+            _ => {}
+        });
+        held
+    }
+
+    /// An edge from each type to those that its fields hold at least as firmly as `least`.
+    pub fn references(&self, least: Hold) -> Digraph {
+        let held = |field: &Field| self.held_by(&field.ty, field.hold(), least);
+        Digraph((0..self.types.len()).map(|id| self.fields(id).flat_map(held).collect()).collect())
+    }
+
+    /// For each type, whether it reaches a `file` or a `cookie`, and so has no JSON form.
+    pub fn http_only(&self) -> Vec<bool> {
+        let is_direct = |id| self.fields(id).any(|field| field.ty.has_http_primitive());
+        self.references(Hold::Never).reaches(is_direct)
+    }
+
+    /// `ty` as a design would spell it, within a type with these parameters.
+    pub fn spell(&self, ty: &Type, parameters: &[Parameter]) -> String {
+        let parts: Vec<_> = ty.parts().iter().map(|part| self.spell(part, parameters)).collect();
+        let parts = parts.join(", ");
+        match ty {
+            Type::Primitive(primitive) => primitive.name().to_owned(),
+            Type::List(_) => format!("{parts}[]"),
+            Type::Optional(_) => format!("{parts}?"),
+            Type::Map(_) => format!("map<{parts}>"),
+            Type::Named(id, arguments) if arguments.is_empty() => self.qualified_name(*id),
+            Type::Named(id, _) => format!("{}<{parts}>", self.qualified_name(*id)),
+            Type::Parameter(index) => parameters[*index].name.clone(),
+            Type::Invalid => "?".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! An `event` as a descriptor.
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+
+use super::names::{self, ident};
+use super::types::{Site, angled, used_arguments};
+use super::{Writer, docs};
+use crate::model::{Body, Event};
+
+impl Writer<'_> {
+    /// The event's items in the `events` module.
+    pub(super) fn descriptor(&self, event: &Event) -> TokenStream {
+        let Event { contract, topic, version, .. } = event;
+        let (name, docs) = (ident(&names::unchanged(&event.name)), docs::attributes(&event.docs));
+        let site = Site {
+            package: event.package,
+            in_events: true,
+            parameters: &[],
+        };
+        let (payload, major) = (self.ty(&event.payload, site), Literal::u32_unsuffixed(event.major));
+        quote! {
+            #docs
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+            pub struct #name;
+            impl #name {
+                #[doc = " The event's name on the wire."]
+                pub const CONTRACT: &'static str = #contract;
+            }
+            impl craft::Contract for #name {
+                type Payload = #payload;
+                const CONTRACT: &'static str = #contract;
+                const TOPIC: &'static str = #topic;
+                const VERSION: &'static str = #version;
+                const MAJOR: u32 = #major;
+                craft::payload!();
+            }
+        }
+    }
+
+    /// What makes the descriptor available in the package itself.
+    pub(super) fn export(&self, event: &Event) -> TokenStream {
+        let name = names::unchanged(&event.name);
+        let namesake = self.type_named(event.package, &name);
+        let name = ident(&name);
+        let Some(id) = namesake else {
+            return quote!(pub use self::events::#name;);
+        };
+        // The type has the name among types, so the descriptor takes it among values. A scalar
+        // has it there too, as its constructor.
+        let docs = docs::attributes(&event.docs);
+        let constant = (!matches!(self.model.types[id].body, Body::Scalar(_)))
+            .then(|| quote!(#docs pub const #name: events::#name = events::#name;));
+        let parameters = self.parameters(id);
+        let generics = angled(used_arguments(self.model, id, &parameters));
+        quote! {
+            #constant
+            impl #generics #name #generics {
+                #[doc = " The name on the wire of the event that shares this type's name."]
+                pub const CONTRACT: &'static str = events::#name::CONTRACT;
+            }
+        }
+    }
+}

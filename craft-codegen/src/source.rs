@@ -1,0 +1,157 @@
+//! The files of a design, and places in them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::Error;
+
+pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
+
+/// A range of bytes in one file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Span {
+    pub file: usize,
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn to(self, last: Self) -> Self {
+        Self {
+            end: last.end,
+            ..self
+        }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+/// One design file, without a BOM and with every line ending in LF.
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    pub fn new(path: PathBuf, bytes: &[u8]) -> Result<Self, Error> {
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(Error::TooLarge(path));
+        }
+        let text = str::from_utf8(bytes).map_err(|error| Error::NotUtf8 {
+            path: path.clone(),
+            line: bytes[..error.valid_up_to()].split(|&b| b == b'\n').count(),
+        })?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
+        let line_starts = std::iter::once(0).chain(after_breaks).collect();
+        Ok(Self {
+            path,
+            text,
+            line_starts,
+        })
+    }
+
+    /// The number of the line that holds `offset`, from 1.
+    pub fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset)
+    }
+
+    pub fn line_start(&self, offset: usize) -> usize {
+        self.line_starts[self.line(offset) - 1]
+    }
+
+    pub fn line_end(&self, offset: usize) -> usize {
+        let next = self.line_starts.get(self.line(offset));
+        next.map_or(self.text.len(), |next| next - 1)
+    }
+
+    /// The blanks before `offset`, if nothing else precedes it on its line.
+    pub fn indent(&self, offset: usize) -> Option<&str> {
+        let before = self.text[..offset].trim_end_matches([' ', '\t']);
+        (before.is_empty() || before.ends_with('\n')).then(|| &self.text[before.len()..offset])
+    }
+}
+
+/// Everything under a design root.
+pub(crate) struct Sources {
+    pub root: PathBuf,
+    /// Sorted by path, so that nothing depends on the order of a directory listing.
+    pub files: Vec<Source>,
+    /// Relative to the root.
+    pub folders: HashSet<PathBuf>,
+}
+
+impl Sources {
+    pub fn read(root: &Path) -> Result<Self, Error> {
+        let (paths, folders) = list(root)?;
+        let read = |path: PathBuf| Source::new(path.clone(), &read_limited(&path)?);
+        Ok(Self {
+            root: root.to_owned(),
+            files: paths.into_iter().map(read).collect::<Result<_, _>>()?,
+            folders,
+        })
+    }
+}
+
+pub(crate) fn is_design_file(path: &Path) -> bool {
+    let extension = path.extension().and_then(|extension| extension.to_str());
+    matches!(extension, Some("craft" | "craftgo" | "cg"))
+}
+
+/// Editors keep locks and backups under such names.
+pub(crate) fn is_hidden(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+/// The design files under `root`, and its folders.
+pub(crate) fn list(root: &Path) -> Result<(Vec<PathBuf>, HashSet<PathBuf>), Error> {
+    let (mut files, mut folders) = (Vec::new(), HashSet::new());
+    let mut seen = HashSet::new();
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
+    let visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_hidden(entry.file_name());
+    for entry in walk.into_iter().filter_entry(visible) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let path = error.path().unwrap_or(root).to_owned();
+                let is_hidden_link = error.depth() > 0 && path.file_name().is_some_and(is_hidden);
+                match error.into_io_error() {
+                    _ if is_hidden_link => continue,
+                    Some(cause) => return Err(Error::Read { path, cause }),
+                    None => return Err(Error::LinkLoop(path)),
+                }
+            }
+        };
+        let path = entry.path();
+        if entry.file_type().is_dir() {
+            folders.extend(path.strip_prefix(root).map(Path::to_owned));
+        } else if entry.file_type().is_file() && is_design_file(path) {
+            // A file that two links lead to is still one file.
+            if seen.insert(path.canonicalize().map_err(Error::reading(path))?) {
+                files.push(entry.into_path());
+            }
+        }
+    }
+    if files.is_empty() {
+        return Err(Error::Empty(root.to_owned()));
+    }
+    Ok((files, folders))
+}
+
+/// Reads no more than it takes to see that a file is too large.
+pub(crate) fn read_limited(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(Error::reading(path))?;
+    Ok(bytes)
+}
