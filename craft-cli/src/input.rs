@@ -34,6 +34,7 @@ pub fn text(file: Option<&Path>) -> Result<String, Box<dyn Error>> {
     if bytes.len() as u64 > MAX_PAYLOAD_BYTES {
         return Err(format!("{name} is larger than {} MiB", MAX_PAYLOAD_BYTES >> 20).into());
     }
-    let text = str::from_utf8(&bytes).map_err(|_| format!("{name} is not UTF-8; save it as UTF-8"))?;
+    let text =
+        str::from_utf8(&bytes).map_err(|_| format!("{name} is not UTF-8; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

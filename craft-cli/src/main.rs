@@ -31,11 +31,16 @@ fn main() -> ExitCode {
 
 fn report(error: &(dyn Error + 'static)) {
     // The reader of a pipe, such as `head`, has seen all it wants.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return;
     }
     let _ = match error.downcast_ref() {
-        Some(craft_codegen::Error::Design(diagnostics)) => writeln!(anstream::stderr(), "{diagnostics:#}"),
+        Some(craft_codegen::Error::Design(diagnostics)) => {
+            writeln!(anstream::stderr(), "{diagnostics:#}")
+        }
         _ => writeln!(anstream::stderr(), "error: {error}"),
     };
 }

@@ -37,11 +37,7 @@ impl Design {
         if diagnostics.errors() > 0 {
             return Err(Error::Design(diagnostics));
         }
-        Ok(Self {
-            sources,
-            model,
-            warnings: diagnostics,
-        })
+        Ok(Self { sources, model, warnings: diagnostics })
     }
 
     /// What is legal but probably not meant, if anything.
@@ -67,9 +63,12 @@ impl Design {
         if let (Some(only), None) = (matching.next(), matching.next()) {
             return Ok(only);
         }
-        let choices: Vec<_> = named(name).map(|found| format!("`{name}@{}`", found.major())).collect();
+        let choices: Vec<_> =
+            named(name).map(|found| format!("`{name}@{}`", found.major())).collect();
         let message = match major {
-            _ if choices.is_empty() => format!("the design has no contract `{name}`{}", self.hint(name)),
+            _ if choices.is_empty() => {
+                format!("the design has no contract `{name}`{}", self.hint(name))
+            }
             Some(major) => format!("`{name}` has no major {major}; use {}", choices.join(" or ")),
             None => format!("`{name}` has several majors; use {}", choices.join(" or ")),
         };
@@ -107,6 +106,7 @@ pub struct Contract<'a> {
 
 impl<'a> Contract<'a> {
     /// The name on the wire, such as `orders.Placed`.
+    #[allow(clippy::misnamed_getters, reason = "a contract's name is not its event's")]
     pub fn name(&self) -> &'a str {
         &self.event.contract
     }

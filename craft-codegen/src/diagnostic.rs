@@ -42,12 +42,15 @@ impl Diagnostic {
         let primary = (AnnotationKind::Primary, self.span, self.label.as_deref());
         let related = self.related.as_ref();
         let related = related.map(|(span, label)| (AnnotationKind::Context, *span, Some(&**label)));
-        let is_near = |span: Span| {
-            span.file == self.span.file && span.start.abs_diff(self.span.start) < 4096
-        };
+        let is_near =
+            |span: Span| span.file == self.span.file && span.start.abs_diff(self.span.start) < 4096;
         group = match related {
-            Some(related) if is_near(related.1) => group.element(snippet(sources, &[primary, related])),
-            Some(related) => group.elements([primary, related].map(|mark| snippet(sources, &[mark]))),
+            Some(related) if is_near(related.1) => {
+                group.element(snippet(sources, &[primary, related]))
+            }
+            Some(related) => {
+                group.elements([primary, related].map(|mark| snippet(sources, &[mark])))
+            }
             None => group.element(snippet(sources, &[primary])),
         };
         group.elements(self.help.iter().map(|help| Level::HELP.message(printable(help))))

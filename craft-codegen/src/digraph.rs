@@ -47,9 +47,8 @@ impl Digraph {
     /// The strongly connected components, each after all those that it points to (Kosaraju).
     pub fn components(&self) -> Vec<Vec<usize>> {
         let (reversed, mut marked) = (self.reversed(), vec![false; self.0.len()]);
-        let order: Vec<_> = (0..self.0.len())
-            .flat_map(|node| reversed.explore(node, &mut marked))
-            .collect();
+        let order: Vec<_> =
+            (0..self.0.len()).flat_map(|node| reversed.explore(node, &mut marked)).collect();
         marked.fill(false);
         let components = order.iter().rev().map(|&node| self.explore(node, &mut marked));
         components.filter(|component| !component.is_empty()).collect()

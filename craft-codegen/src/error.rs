@@ -62,17 +62,11 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Read {
-            path: path.to_owned(),
-            cause,
-        }
+        move |cause| Self::Read { path: path.to_owned(), cause }
     }
 
     pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Write {
-            path: path.to_owned(),
-            cause,
-        }
+        move |cause| Self::Write { path: path.to_owned(), cause }
     }
 }
 

@@ -65,7 +65,8 @@ impl Generator {
 
     /// Like [`build`], with these options.
     pub fn build(&self, root: impl AsRef<Path>) -> Result<(), Error> {
-        let out_dir = std::env::var_os("OUT_DIR").map(PathBuf::from).ok_or(Error::NotInBuildScript)?;
+        let out_dir =
+            std::env::var_os("OUT_DIR").map(PathBuf::from).ok_or(Error::NotInBuildScript)?;
         // For a folder, Cargo watches everything under it.
         println!("cargo::rerun-if-changed={}", root.as_ref().display());
         let design = Design::load(root)?;
@@ -84,7 +85,8 @@ impl Generator {
         let core = self.core_path.as_deref().unwrap_or("craft_runtime::craft_core");
         let mut root = format!("{HEADER}\n\n{}", rust::core_import(core)?);
         let mut files = BTreeMap::new();
-        for Module { mut name, declaration, body } in rust::modules(&design.model, &self.requests)? {
+        for Module { mut name, declaration, body } in rust::modules(&design.model, &self.requests)?
+        {
             root.push_str("\n#[rustfmt::skip]\n");
             if name == "mod" {
                 name.push('_');

@@ -22,10 +22,7 @@ pub(crate) struct Span {
 
 impl Span {
     pub fn to(self, last: Self) -> Self {
-        Self {
-            end: last.end,
-            ..self
-        }
+        Self { end: last.end, ..self }
     }
 
     pub fn range(self) -> Range<usize> {
@@ -53,11 +50,7 @@ impl Source {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts = std::iter::once(0).chain(after_breaks).collect();
-        Ok(Self {
-            path,
-            text,
-            line_starts,
-        })
+        Ok(Self { path, text, line_starts })
     }
 
     /// The number of the line that holds `offset`, from 1.

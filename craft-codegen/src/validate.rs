@@ -6,13 +6,14 @@ use craft_core::{DateTime, Json, PayloadError, RawJson};
 use crate::model::{Body, Enum, Group, Model, Presence, Primitive, Record, Rule, Type};
 
 /// Checks `json` as a value of `ty`, which has no parameters, with `rules` on top.
-pub(crate) fn validate(model: &Model, ty: &Type, rules: &[Rule], json: &str) -> Result<(), PayloadError> {
+pub(crate) fn validate(
+    model: &Model,
+    ty: &Type,
+    rules: &[Rule],
+    json: &str,
+) -> Result<(), PayloadError> {
     inspect::document(json, |json, report| {
-        let scope = Scope {
-            model,
-            arguments: &[],
-            outer: None,
-        };
+        let scope = Scope { model, arguments: &[], outer: None };
         scope.value(ty, rules, json, report);
     })
 }
@@ -54,7 +55,9 @@ impl<'a> Scope<'a> {
             Type::Primitive(primitive) => inspector(*primitive)(json, rules, report),
             Type::List(item) => {
                 let of_bytes = scope.primitive(item) == Some(Primitive::Uint8);
-                inspect::list(json, of_bytes, rules, report, |json, report| part(item, json, report));
+                inspect::list(json, of_bytes, rules, report, |json, report| {
+                    part(item, json, report)
+                });
             }
             Type::Map(sides) => inspect::map(
                 json,
@@ -65,7 +68,9 @@ impl<'a> Scope<'a> {
                 |json, report| part(&sides[1], json, report),
             ),
             Type::Optional(value) => {
-                inspect::optional(json, scope.kind(value), report, |report| part(value, json, report));
+                inspect::optional(json, scope.kind(value), report, |report| {
+                    part(value, json, report)
+                });
             }
             Type::Named(id, arguments) => match &self.model.types[*id].body {
                 Body::Scalar(scalar) => {
@@ -73,11 +78,7 @@ impl<'a> Scope<'a> {
                 }
                 Body::Enum(values) => enumeration(values, rules, json, report),
                 Body::Record(record) => {
-                    let inner = Scope {
-                        model: self.model,
-                        arguments,
-                        outer: Some(scope),
-                    };
+                    let inner = Scope { model: self.model, arguments, outer: Some(scope) };
                     inner.record(record, json, report);
                 }
                 Body::Invalid => {}
@@ -121,9 +122,12 @@ fn group(group: &Group) -> core::Group<'_> {
 }
 
 fn enumeration(values: &Enum, rules: core::Rules<'_>, json: &str, report: &mut Report) {
-    let is_known = |wire: Json| values.is_open || values.values.iter().any(|value| value.wire == wire);
+    let is_known =
+        |wire: Json| values.is_open || values.values.iter().any(|value| value.wire == wire);
     match values.wire {
-        Primitive::String => inspect::enumeration(json, rules, report, |v: String| is_known(v.into())),
+        Primitive::String => {
+            inspect::enumeration(json, rules, report, |v: String| is_known(v.into()))
+        }
         _ => inspect::enumeration(json, rules, report, |v: i64| is_known(v.into())),
     }
 }

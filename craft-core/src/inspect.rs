@@ -140,7 +140,9 @@ pub fn object(
                     report.add("duplicate", "must not appear twice");
                 }
                 match (member.map(|member| member.value), presence) {
-                    (None | Some("null"), Presence::Defaulted(value)) => check(index, value, report),
+                    (None | Some("null"), Presence::Defaulted(value)) => {
+                        check(index, value, report)
+                    }
                     (None, Presence::Required | Presence::Nullable) => missing(report),
                     (Some("null"), Presence::Required) if !kind(index).takes_null() => {
                         missing(report);
@@ -189,11 +191,7 @@ fn members(json: &str) -> Option<BTreeMap<String, Member<'_>>> {
                 let (key, value) = (key.get(), value.get());
                 let text = serde_json::from_str(key).map_err(serde_core::de::Error::custom)?;
                 let repeated = members.contains_key(&text);
-                let member = Member {
-                    key,
-                    value,
-                    repeated,
-                };
+                let member = Member { key, value, repeated };
                 members.insert(text, member);
             }
             Ok(members)

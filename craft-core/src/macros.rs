@@ -261,12 +261,19 @@ macro_rules! __scalar {
 #[macro_export]
 macro_rules! __enumeration {
     ($name:ident::$first:ident, text) => {
-        $crate::__enumeration!($name::$first, ::std::string::String, as_str, Text, read_text_enum, |v| {
-            Self::from_wire(&v)
-        });
+        $crate::__enumeration!(
+            $name::$first,
+            ::std::string::String,
+            as_str,
+            Text,
+            read_text_enum,
+            |v| { Self::from_wire(&v) }
+        );
     };
     ($name:ident::$first:ident, number) => {
-        $crate::__enumeration!($name::$first, i64, as_i64, Int, read_number_enum, |v| Self::from_wire(v));
+        $crate::__enumeration!($name::$first, i64, as_i64, Int, read_number_enum, |v| {
+            Self::from_wire(v)
+        });
     };
     ($name:ident::$first:ident, $wire:ty, $to_wire:ident, $atom:ident, $read:ident, |$v:ident| $known:expr) => {
         impl $crate::generated::Wire for $name {

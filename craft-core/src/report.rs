@@ -26,11 +26,7 @@ impl Report {
     /// Fails if anything was found.
     #[inline]
     pub fn finish(self) -> Result<(), PayloadError> {
-        if self.found.is_empty() {
-            Ok(())
-        } else {
-            Err(PayloadError::Invalid(self.found))
-        }
+        if self.found.is_empty() { Ok(()) } else { Err(PayloadError::Invalid(self.found)) }
     }
 
     /// Holds a plain value to its rules.
@@ -49,11 +45,7 @@ impl Report {
     #[cold]
     pub(crate) fn add(&mut self, rule: &'static str, message: impl Display) {
         if self.found.len() < MAX_VIOLATIONS {
-            self.found.push(Violation {
-                path: String::new(),
-                rule,
-                message: message.to_string(),
-            });
+            self.found.push(Violation { path: String::new(), rule, message: message.to_string() });
         }
     }
 
@@ -188,7 +180,9 @@ impl Report {
     ) {
         for group in groups {
             let (rule, quantity, members, allowed) = match *group {
-                Group::RequiresOneOf(members) => ("requiresOneOf", "least", members, 1..=usize::MAX),
+                Group::RequiresOneOf(members) => {
+                    ("requiresOneOf", "least", members, 1..=usize::MAX)
+                }
                 Group::MutuallyExclusive(members) => ("mutuallyExclusive", "most", members, 0..=1),
             };
             if !allowed.contains(&members.iter().filter(|&&index| is_set(index)).count()) {

@@ -27,7 +27,7 @@ pub mod transport;
 mod wire;
 
 pub use craft_core;
-pub use craft_core::{Contract, PayloadError};
+pub use craft_core::{Contract, PayloadError, include_design};
 
 pub use bus::{Bus, BusBuilder};
 pub use contract::ContractExt;

@@ -53,7 +53,8 @@ impl Args {
             generator = generator.core_path(path);
         }
         let output = generator.generate(&design)?;
-        let changed = if self.check { output.outdated(&self.out)? } else { output.write(&self.out)? };
+        let changed =
+            if self.check { output.outdated(&self.out)? } else { output.write(&self.out)? };
         for path in &changed {
             let verb = match (self.check, path.exists()) {
                 (true, _) => "out of date:",

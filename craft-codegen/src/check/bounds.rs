@@ -34,10 +34,12 @@ impl<'a> Checker<'a> {
         };
         let numbers: Option<Vec<_>> = decorator.arguments().iter().map(number).collect();
         let Some(numbers) = numbers.filter(|numbers| numbers.len() == N) else {
-            let (takes, example) = if N == 1 { ("one number", "1") } else { ("two numbers", "1, 100") };
+            let (takes, example) =
+                if N == 1 { ("one number", "1") } else { ("two numbers", "1, 100") };
             return self.misuse(decorator, takes, example);
         };
-        let fitting = numbers.into_iter().filter_map(|(number, span)| self.fit(number, span, primitive));
+        let fitting =
+            numbers.into_iter().filter_map(|(number, span)| self.fit(number, span, primitive));
         fitting.collect::<Vec<_>>().try_into().ok()
     }
 
@@ -60,26 +62,38 @@ impl<'a> Checker<'a> {
         };
         let bound = i64::try_from(whole).ok().filter(|_| range.contains(&whole));
         if bound.is_none() {
-            self.findings
-                .error(span, format!("the bound does not fit `{name}`"))
-                .help(format!("`{name}` goes from {} to {}", range.start(), range.end()));
+            self.findings.error(span, format!("the bound does not fit `{name}`")).help(format!(
+                "`{name}` goes from {} to {}",
+                range.start(),
+                range.end()
+            ));
         }
         bound.map(Number::Int)
     }
 
-    pub(super) fn refuse_empty_ranges(&mut self, rules: &[(Rule, Span)], primitive: Option<Primitive>) {
+    pub(super) fn refuse_empty_ranges(
+        &mut self,
+        rules: &[(Rule, Span)],
+        primitive: Option<Primitive>,
+    ) {
         for (index, (rule, span)) in rules.iter().enumerate() {
             let leaves_nothing = |other: &Rule| Interval::of(primitive, [rule, other]).is_empty();
             if leaves_nothing(rule) {
                 let name = primitive.map_or("value", Primitive::name);
-                self.findings.error(*span, format!("no `{name}` meets this bound")).label(format!("it {rule}"));
+                self.findings
+                    .error(*span, format!("no `{name}` meets this bound"))
+                    .label(format!("it {rule}"));
                 return;
             }
-            if let Some((other, other_span)) = rules[..index].iter().find(|(r, _)| leaves_nothing(r)) {
+            if let Some((other, other_span)) =
+                rules[..index].iter().find(|(r, _)| leaves_nothing(r))
+            {
                 let error = self.findings.error(*span, "no value meets both bounds");
                 match other_span == span {
                     true => error.label("the minimum is above the maximum"),
-                    false => error.label(format!("it {rule}")).related(*other_span, format!("it {other}")),
+                    false => error
+                        .label(format!("it {rule}"))
+                        .related(*other_span, format!("it {other}")),
                 };
                 return;
             }

@@ -82,10 +82,7 @@ impl<'a> Decorators<'a> {
 
 impl<'a> Checker<'a> {
     pub(super) fn decorators(&mut self, meta: &'a Meta<'a>, place: Place) -> Decorators<'a> {
-        let mut accepted = Decorators {
-            all: Vec::new(),
-            comment: meta.comment.as_deref(),
-        };
+        let mut accepted = Decorators { all: Vec::new(), comment: meta.comment.as_deref() };
         for decorator in &meta.decorators {
             let &Decorator { name, span, .. } = decorator;
             if !self.is_in_place(name, span, place) || place == Place::Http {
@@ -133,7 +130,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Reports wrong arguments, unless one of them has been reported already.
-    pub(super) fn misuse<T>(&mut self, decorator: &Decorator<'_>, takes: &str, example: &str) -> Option<T> {
+    pub(super) fn misuse<T>(
+        &mut self,
+        decorator: &Decorator<'_>,
+        takes: &str,
+        example: &str,
+    ) -> Option<T> {
         let is_reported = |value: &Value| matches!(value.kind, ValueKind::Invalid);
         if !decorator.arguments().iter().any(is_reported) {
             let name = decorator.name;
@@ -152,13 +154,22 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn text_of(&mut self, decorators: &Decorators<'a>, name: &str) -> Option<(&'a str, Span)> {
+    pub(super) fn text_of(
+        &mut self,
+        decorators: &Decorators<'a>,
+        name: &str,
+    ) -> Option<(&'a str, Span)> {
         let decorator = decorators.get(name)?;
         Some((self.text(decorator)?, decorator.span))
     }
 
     /// The argument of `@name`, which names something on the wire and holds none of `forbidden`.
-    pub(super) fn wire_name(&mut self, decorators: &Decorators<'a>, name: &str, forbidden: &[char]) -> Option<String> {
+    pub(super) fn wire_name(
+        &mut self,
+        decorators: &Decorators<'a>,
+        name: &str,
+        forbidden: &[char],
+    ) -> Option<String> {
         let (text, span) = self.text_of(decorators, name)?;
         let is_forbidden = |c: &char| c.is_whitespace() || c.is_control() || forbidden.contains(c);
         let problem = match text.chars().find(is_forbidden) {
@@ -172,14 +183,12 @@ impl<'a> Checker<'a> {
 
     pub(super) fn docs(&mut self, decorators: &Decorators<'a>) -> Docs {
         let text = self.text_of(decorators, "doc").map(|(text, _)| text);
-        let deprecated = decorators.get("deprecated").map(|decorator| match decorator.arguments() {
-            [] => "",
-            _ => self.text(decorator).unwrap_or_default(),
-        });
+        let deprecated =
+            decorators.get("deprecated").map(|decorator| match decorator.arguments() {
+                [] => "",
+                _ => self.text(decorator).unwrap_or_default(),
+            });
         let text = text.or(decorators.comment).filter(|text| !text.trim().is_empty());
-        Docs {
-            text: text.map(str::to_owned),
-            deprecated: deprecated.map(str::to_owned),
-        }
+        Docs { text: text.map(str::to_owned), deprecated: deprecated.map(str::to_owned) }
     }
 }

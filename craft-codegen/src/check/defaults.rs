@@ -33,7 +33,8 @@ impl<'a> Checker<'a> {
         if let Err(error) = validate(&self.model, &field.ty, &field.rules, &json) {
             let violation = error.violations().first()?;
             let cause = format!("{} {}", violation.path(), violation.message());
-            let error = self.findings.error(value.span, "the default is not a valid value of the field");
+            let error =
+                self.findings.error(value.span, "the default is not a valid value of the field");
             error.label(cause.trim_start());
             return None;
         }
@@ -42,9 +43,12 @@ impl<'a> Checker<'a> {
 
     fn literal(&mut self, value: &Value<'a>, ty: &Type) -> Option<Json> {
         let Some(values) = enumeration(&self.model.types, ty) else {
-            let json = plain(value).filter(|_| !matches!(value.kind, ValueKind::Word(_) | ValueKind::Other(_)));
+            let json = plain(value)
+                .filter(|_| !matches!(value.kind, ValueKind::Word(_) | ValueKind::Other(_)));
             if json.is_none() && !matches!(value.kind, ValueKind::Invalid) {
-                let error = self.findings.error(value.span, "expected a string, a number, `true` or `false`");
+                let error = self
+                    .findings
+                    .error(value.span, "expected a string, a number, `true` or `false`");
                 error.help("write text between double quotes");
             }
             return json;
@@ -52,7 +56,9 @@ impl<'a> Checker<'a> {
         let names = values.values.iter().map(|value| value.name.as_str());
         match (wire_value(values, value), &value.kind) {
             (Some(wire), _) => return Some(wire),
-            (None, ValueKind::Word(name)) => self.findings.unknown(value.span, "enum value", name, names),
+            (None, ValueKind::Word(name)) => {
+                self.findings.unknown(value.span, "enum value", name, names)
+            }
             (None, _) => self
                 .findings
                 .error(value.span, "the default of an enum is the bare name of a value")

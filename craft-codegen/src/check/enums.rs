@@ -16,12 +16,15 @@ impl<'a> Checker<'a> {
         self.model.types[id].docs = self.docs(&decorators);
         let is_allowed = |p: &Primitive| p.has_literals() || *p == Primitive::Bytes;
         let Some(primitive) = Primitive::named(base.text).filter(is_allowed) else {
-            let allowed = Primitive::NAMES.iter().filter(|(_, p)| is_allowed(p)).map(|(name, _)| *name);
+            let allowed =
+                Primitive::NAMES.iter().filter(|(_, p)| is_allowed(p)).map(|(name, _)| *name);
             let help = match crate::suggest::nearest(base.text, allowed) {
                 Some(nearest) => format!("did you mean `{nearest}`?"),
                 None => "a scalar names `string`, `bytes`, `bool` or a number type".to_owned(),
             };
-            self.findings.error(base.span, format!("a scalar cannot name `{}`", base.text)).help(help);
+            self.findings
+                .error(base.span, format!("a scalar cannot name `{}`", base.text))
+                .help(help);
             return;
         };
         let mut ty = Type::Primitive(primitive);
@@ -30,32 +33,54 @@ impl<'a> Checker<'a> {
         self.model.types[id].body = Body::Scalar(Scalar { primitive, rules });
     }
 
-    pub(super) fn enumeration(&mut self, id: TypeId, declared: &Declared<'a>, values: &'a [ast::EnumValue<'a>]) {
+    pub(super) fn enumeration(
+        &mut self,
+        id: TypeId,
+        declared: &Declared<'a>,
+        values: &'a [ast::EnumValue<'a>],
+    ) {
         let decorators = self.decorators(&declared.decl.meta, Place::Enum);
         self.model.types[id].docs = self.docs(&decorators);
         let Some(first) = values.first() else {
             self.findings.error(declared.decl.name.span, "an enum needs at least one value");
             return;
         };
-        refuse_repeats(self.findings, "enum value", values.iter().map(|v| (v.name.text, v.name.span)));
-        let checked: Vec<_> = values.iter().filter_map(|value| self.enum_value(value, first)).collect();
+        refuse_repeats(
+            self.findings,
+            "enum value",
+            values.iter().map(|v| (v.name.text, v.name.span)),
+        );
+        let checked: Vec<_> =
+            values.iter().filter_map(|value| self.enum_value(value, first)).collect();
         // Without literals, a repeated wire value is a repeated name.
         if first.literal.is_some() {
-            find_repeats(checked.iter().map(|value| (&value.wire, value.span)), |wire, span, first| {
-                let error = self.findings.error(span, format!("two enum values are sent as {wire}"));
-                error.related(first, "this is the other");
-            });
+            find_repeats(
+                checked.iter().map(|value| (&value.wire, value.span)),
+                |wire, span, first| {
+                    let error =
+                        self.findings.error(span, format!("two enum values are sent as {wire}"));
+                    error.related(first, "this is the other");
+                },
+            );
         }
         if checked.len() == values.len() {
             self.model.types[id].body = Body::Enum(Enum {
                 is_open: decorators.get("open").is_some(),
-                wire: if checked[0].wire.is_string() { Primitive::String } else { Primitive::Int64 },
+                wire: if checked[0].wire.is_string() {
+                    Primitive::String
+                } else {
+                    Primitive::Int64
+                },
                 values: checked,
             });
         }
     }
 
-    fn enum_value(&mut self, value: &'a ast::EnumValue<'a>, first: &ast::EnumValue<'a>) -> Option<EnumValue> {
+    fn enum_value(
+        &mut self,
+        value: &'a ast::EnumValue<'a>,
+        first: &ast::EnumValue<'a>,
+    ) -> Option<EnumValue> {
         let decorators = self.decorators(&value.meta, Place::EnumValue);
         let docs = self.docs(&decorators);
         let Name { text, span } = value.name;
@@ -69,10 +94,12 @@ impl<'a> Checker<'a> {
                 return None;
             }
         };
-        let form = |value: &ast::EnumValue<'a>| value.literal.as_ref().map(|v| discriminant(&v.kind));
-        let first_is_sound = first.literal.as_ref().is_none_or(|literal| {
-            matches!(literal.kind, ValueKind::Text(_) | ValueKind::Int(_))
-        });
+        let form =
+            |value: &ast::EnumValue<'a>| value.literal.as_ref().map(|v| discriminant(&v.kind));
+        let first_is_sound = first
+            .literal
+            .as_ref()
+            .is_none_or(|literal| matches!(literal.kind, ValueKind::Text(_) | ValueKind::Int(_)));
         if first_is_sound && form(value) != form(first) {
             self.findings
                 .error(span, "the values of an enum must all have one form")
@@ -80,11 +107,6 @@ impl<'a> Checker<'a> {
                 .help("give all of them a string, all a number, or none anything");
             return None;
         }
-        Some(EnumValue {
-            name: text.to_owned(),
-            span,
-            docs,
-            wire,
-        })
+        Some(EnumValue { name: text.to_owned(), span, docs, wire })
     }
 }

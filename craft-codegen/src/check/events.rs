@@ -17,11 +17,15 @@ impl<'a> Checker<'a> {
         }
         let mut named = std::collections::HashSet::new();
         // A repeated event name has been reported, and would only be reported again.
-        let events = self.model.events.iter().filter(|event| named.insert((event.package, &event.name)));
+        let events =
+            self.model.events.iter().filter(|event| named.insert((event.package, &event.name)));
         let identities = events.map(|event| ((&event.contract, event.major), event.span));
         find_repeats(identities, |(contract, major), span, first| {
             self.findings
-                .error(span, format!("two events have the contract `{contract}` in major version {major}"))
+                .error(
+                    span,
+                    format!("two events have the contract `{contract}` in major version {major}"),
+                )
                 .related(first, "this is the other")
                 .help("give one another `@contract`, or another major in `@version`");
         });
@@ -34,8 +38,8 @@ impl<'a> Checker<'a> {
         let mut docs = self.docs(&decorators);
         docs.deprecated = docs.deprecated.or_else(|| declared.file_deprecation.clone());
         let contract = self.wire_name(&decorators, "contract", &[]);
-        let contract =
-            contract.unwrap_or_else(|| format!("{}.{}", self.model.packages[package].name, decl.name.text));
+        let contract = contract
+            .unwrap_or_else(|| format!("{}.{}", self.model.packages[package].name, decl.name.text));
         let (version, major) = self.version(&decorators).unwrap_or(("1.0.0", 1));
         let topic = self.wire_name(&decorators, "topic", &[]).unwrap_or_else(|| match major {
             0 | 1 => contract.clone(),
@@ -57,10 +61,14 @@ impl<'a> Checker<'a> {
     fn version(&mut self, decorators: &Decorators<'a>) -> Option<(&'a str, u32)> {
         let (version, span) = self.text_of(decorators, "version")?;
         let number = |part: &str| part.parse::<u32>().ok().filter(|_| !part.starts_with('+'));
-        if let [Some(major), Some(_), Some(_)] = version.splitn(4, '.').map(number).collect::<Vec<_>>()[..] {
+        if let [Some(major), Some(_), Some(_)] =
+            version.splitn(4, '.').map(number).collect::<Vec<_>>()[..]
+        {
             return Some((version, major));
         }
-        self.findings.error(span, "a version is three numbers").help("write it like `@version(\"1.2.0\")`");
+        self.findings
+            .error(span, "a version is three numbers")
+            .help("write it like `@version(\"1.2.0\")`");
         None
     }
 
@@ -103,7 +111,10 @@ impl<'a> Checker<'a> {
                 }
                 for field in &record.sensitive {
                     self.findings
-                        .warning(field.span, format!("`{}` is `@sensitive`, so it is never sent", field.name))
+                        .warning(
+                            field.span,
+                            format!("`{}` is `@sensitive`, so it is never sent", field.name),
+                        )
                         .related(event.span, because)
                         .help("listeners always find it unset");
                 }

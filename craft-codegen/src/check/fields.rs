@@ -8,7 +8,11 @@ use crate::syntax::ast;
 
 impl<'a> Checker<'a> {
     /// The field, and whether it is sensitive.
-    pub(super) fn field(&mut self, field: &'a ast::Field<'a>, context: Context<'a>) -> (Field, bool) {
+    pub(super) fn field(
+        &mut self,
+        field: &'a ast::Field<'a>,
+        context: Context<'a>,
+    ) -> (Field, bool) {
         let mut decorators = self.decorators(&field.meta, Place::Field);
         let is_sensitive = self.sensitive(&mut decorators);
         let mut ty = self.resolve(&field.ty, context);
@@ -50,7 +54,12 @@ impl<'a> Checker<'a> {
         true
     }
 
-    fn presence(&mut self, decorators: &Decorators<'a>, ty: &ast::TypeRef<'a>, field: &Field) -> Presence {
+    fn presence(
+        &mut self,
+        decorators: &Decorators<'a>,
+        ty: &ast::TypeRef<'a>,
+        field: &Field,
+    ) -> Presence {
         let nullable = decorators.get("nullable");
         if let Some(default) = decorators.get("default") {
             if let Some(nullable) = nullable {
@@ -66,9 +75,9 @@ impl<'a> Checker<'a> {
         }
         match (ty.is_optional, nullable) {
             (true, Some(nullable)) => {
-                self.findings
-                    .warning(nullable.span, "`@nullable` has no effect beside `?`")
-                    .help("keep `?` to leave an unset key out, or `@nullable` to send it as `null`");
+                self.findings.warning(nullable.span, "`@nullable` has no effect beside `?`").help(
+                    "keep `?` to leave an unset key out, or `@nullable` to send it as `null`",
+                );
                 Presence::Optional
             }
             (true, None) => Presence::Optional,

@@ -25,7 +25,9 @@ impl<'a> Checker<'a> {
             Member::Mixin { id, .. } => Some(*id),
             _ => None,
         };
-        let mixins = |draft: &Option<Draft>| draft.iter().flat_map(|d| &d.members).filter_map(mixin).collect();
+        let mixins = |draft: &Option<Draft>| {
+            draft.iter().flat_map(|d| &d.members).filter_map(mixin).collect()
+        };
         let graph = Digraph(drafts.iter().map(mixins).collect());
         let components = graph.component_numbers();
         for id in graph.components().into_iter().flatten() {
@@ -53,12 +55,16 @@ impl<'a> Checker<'a> {
                         .help("make one of them an optional field");
                     is_complete = false;
                 }
-                Member::Mixin { id, arguments, span } => self.embed(&mut host, id, &arguments, span),
+                Member::Mixin { id, arguments, span } => {
+                    self.embed(&mut host, id, &arguments, span)
+                }
                 Member::Unknown => is_complete = false,
             }
             if host.names.len() > MAX_FIELDS {
                 let message = format!("the type has more than {MAX_FIELDS} fields");
-                self.findings.error(self.model.types[host_id].span, message).help("nest some of them");
+                self.findings
+                    .error(self.model.types[host_id].span, message)
+                    .help("nest some of them");
                 (host, is_complete) = (Host::default(), false);
                 break;
             }
@@ -104,8 +110,11 @@ impl<'a> Checker<'a> {
         if is_sensitive {
             return host.record.sensitive.push(field);
         }
-        if let Some(first) = host.keys.insert(field.key.clone(), span).filter(|first| *first != span) {
-            let error = self.findings.error(span, format!("two fields have the JSON key `{}`", field.key));
+        if let Some(first) =
+            host.keys.insert(field.key.clone(), span).filter(|first| *first != span)
+        {
+            let error =
+                self.findings.error(span, format!("two fields have the JSON key `{}`", field.key));
             error.related(first, "this is the other");
         }
         host.record.fields.push(field);

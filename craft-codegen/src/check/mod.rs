@@ -36,7 +36,11 @@ struct Checker<'a> {
     patterns: HashMap<String, Result<Arc<Pattern>, String>>,
 }
 
-pub(crate) fn check<'a>(sources: &Sources, files: &'a [File<'a>], findings: &'a mut Findings) -> Model {
+pub(crate) fn check<'a>(
+    sources: &Sources,
+    files: &'a [File<'a>],
+    findings: &'a mut Findings,
+) -> Model {
     imports::check(sources, files, findings);
     let mut checker = Checker {
         findings,
@@ -73,7 +77,7 @@ fn find_repeats<K: Hash + Eq>(
     for (key, span) in items {
         match seen.entry(key) {
             Entry::Occupied(first) => clash(first.key(), span, *first.get()),
-            Entry::Vacant(entry) => drop(entry.insert(span)),
+            Entry::Vacant(entry) => _ = entry.insert(span),
         }
     }
 }

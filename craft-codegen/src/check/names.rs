@@ -12,7 +12,8 @@ impl Checker<'_> {
     pub(super) fn rust_names(&mut self) {
         let (model, findings) = (&self.model, &mut *self.findings);
         let http_only = model.http_only();
-        let generated = || model.types.iter().zip(&http_only).filter(|(_, skip)| !**skip).map(|(ty, _)| ty);
+        let generated =
+            || model.types.iter().zip(&http_only).filter(|(_, skip)| !**skip).map(|(ty, _)| ty);
 
         let packages = model.packages.iter().map(|package| (0, &package.name, package.span));
         distinct(findings, "module", names::snake_case, packages);
@@ -49,7 +50,13 @@ fn distinct<'m>(
         // The same name twice is a duplicate, which is reported as one.
         if first != name {
             let error = findings
-                .error(span, format!("`{first}` and `{name}` both become the Rust {what} `{}`", convert(name)))
+                .error(
+                    span,
+                    format!(
+                        "`{first}` and `{name}` both become the Rust {what} `{}`",
+                        convert(name)
+                    ),
+                )
                 .related(first_span, "this is the other");
             error.help(match what {
                 "field" => "rename one, and keep its key with `@json`",

@@ -16,8 +16,15 @@ pub(super) struct Draft<'a> {
 }
 
 pub(super) enum Member {
-    Field { field: Box<Field>, is_sensitive: bool },
-    Mixin { id: TypeId, arguments: Vec<Type>, span: Span },
+    Field {
+        field: Box<Field>,
+        is_sensitive: bool,
+    },
+    Mixin {
+        id: TypeId,
+        arguments: Vec<Type>,
+        span: Span,
+    },
     /// A mixin whose mistake has been reported.
     Unknown,
 }
@@ -33,11 +40,12 @@ impl<'a> Checker<'a> {
         docs.deprecated = docs.deprecated.or_else(|| declared.file_deprecation.clone());
         self.model.types[id].docs = docs;
         parameters.iter().for_each(|name| self.capitalised(*name, false));
-        refuse_repeats(self.findings, "type parameter", parameters.iter().map(|p| (p.text, p.span)));
-        let context = Context {
-            package: declared.package,
-            parameters,
-        };
+        refuse_repeats(
+            self.findings,
+            "type parameter",
+            parameters.iter().map(|p| (p.text, p.span)),
+        );
+        let context = Context { package: declared.package, parameters };
         let member = |member: &'a ast::Member<'a>| match member {
             ast::Member::Mixin(named) => self.mixin(named, context),
             ast::Member::Field(field) => {
@@ -46,10 +54,8 @@ impl<'a> Checker<'a> {
                 Member::Field { field, is_sensitive }
             }
         };
-        let parameter = |name: &ast::Name| Parameter {
-            name: name.text.to_owned(),
-            hold: Hold::Never,
-        };
+        let parameter =
+            |name: &ast::Name| Parameter { name: name.text.to_owned(), hold: Hold::Never };
         let groups = ["requiresOneOf", "mutuallyExclusive"].map(|name| decorators.get(name));
         Some(Draft {
             members: members.iter().map(member).collect(),
@@ -66,9 +72,13 @@ impl<'a> Checker<'a> {
         };
         let before = self.findings.count();
         let what = match self.resolve_named(named, context) {
-            Type::Named(id, arguments) if is_record(id, self) => return Member::Mixin { id, arguments, span },
+            Type::Named(id, arguments) if is_record(id, self) => {
+                return Member::Mixin { id, arguments, span };
+            }
             Type::Invalid => {
-                if let Some(error) = self.findings.since(before).filter(|_| named.qualifiers.is_empty()) {
+                if let Some(error) =
+                    self.findings.since(before).filter(|_| named.qualifiers.is_empty())
+                {
                     error.label("a member that starts in upper case is a mixin; a field starts in lower case");
                 }
                 return Member::Unknown;
@@ -84,7 +94,12 @@ impl<'a> Checker<'a> {
     }
 
     /// `is_complete` is false if a mixin's fields are missing from `record`.
-    pub(super) fn group(&mut self, decorator: &Decorator<'a>, record: &Record, is_complete: bool) -> Option<Group> {
+    pub(super) fn group(
+        &mut self,
+        decorator: &Decorator<'a>,
+        record: &Record,
+        is_complete: bool,
+    ) -> Option<Group> {
         let arguments = match decorator.arguments() {
             [Value { kind: ValueKind::List(items), .. }] => items,
             arguments => arguments,
@@ -96,7 +111,9 @@ impl<'a> Checker<'a> {
         refuse_repeats(self.findings, "field", names.iter().copied());
         let mut members = Vec::new();
         for (name, span) in names {
-            let Some((index, field)) = record.all_fields().enumerate().find(|(_, f)| f.name == name) else {
+            let Some((index, field)) =
+                record.all_fields().enumerate().find(|(_, f)| f.name == name)
+            else {
                 if is_complete {
                     let known = record.fields.iter().map(|field| field.name.as_str());
                     self.findings.unknown(span, "field", name, known);
@@ -117,10 +134,7 @@ impl<'a> Checker<'a> {
             let message = format!("`@{}` cannot name `{name}`", decorator.name);
             self.findings.error(span, message).related(field.span, obstacle);
         }
-        Some(Group {
-            is_exclusive: decorator.name == "mutuallyExclusive",
-            members,
-        })
+        Some(Group { is_exclusive: decorator.name == "mutuallyExclusive", members })
     }
 }
 

@@ -20,7 +20,13 @@ impl Checker<'_> {
                 let held = model.held_by(&field.ty, field.hold(), Hold::Always);
                 if held.iter().any(|&other| components[other] == components[id]) {
                     self.findings
-                        .error(field.span, format!("`{}` contains itself, so no value of it ends", definition.name))
+                        .error(
+                            field.span,
+                            format!(
+                                "`{}` contains itself, so no value of it ends",
+                                definition.name
+                            ),
+                        )
                         .related(definition.span, "this type")
                         .help("make the field optional with `?`, or an array");
                 }
@@ -51,7 +57,8 @@ impl Checker<'_> {
                         }
                         model.walk(argument, Hold::Always, &mut |part, _| {
                             if let Type::Parameter(index) = part {
-                                let (from, to) = (first_node[id] + index, first_node[*target] + position);
+                                let (from, to) =
+                                    (first_node[id] + index, first_node[*target] + position);
                                 graph.0[from].push(to);
                                 wrapping.extend((part != argument).then_some((from, to, field)));
                             }
@@ -61,10 +68,14 @@ impl Checker<'_> {
             }
         }
         let components = graph.component_numbers();
-        let circular = wrapping.into_iter().filter(|&(from, to, _)| components[from] == components[to]);
+        let circular =
+            wrapping.into_iter().filter(|&(from, to, _)| components[from] == components[to]);
         for field in offenders.into_iter().chain(circular.map(|(.., field)| field)) {
             self.findings
-                .error(field.span, "a generic type that refers to itself must pass its parameters unchanged")
+                .error(
+                    field.span,
+                    "a generic type that refers to itself must pass its parameters unchanged",
+                )
                 .label("this changes them");
         }
     }

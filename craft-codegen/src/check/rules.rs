@@ -36,9 +36,10 @@ impl Target {
 
     fn fits(self, ty: &Type, primitive: Option<Primitive>) -> Result<(), &'static str> {
         let (fits, name) = match self {
-            Self::StringOrBytes => {
-                (matches!(primitive, Some(Primitive::String | Primitive::Bytes)), "a string or bytes")
-            }
+            Self::StringOrBytes => (
+                matches!(primitive, Some(Primitive::String | Primitive::Bytes)),
+                "a string or bytes",
+            ),
             Self::String => (primitive == Some(Primitive::String), "a string"),
             Self::Number => (primitive.is_some_and(Primitive::is_number), "a number"),
             Self::Integer => (primitive.is_some_and(Primitive::is_integer), "an integer"),
@@ -51,8 +52,14 @@ impl Target {
 
 impl<'a> Checker<'a> {
     /// The rules that `decorators` put on `ty`, which `@format(raw)` changes.
-    pub(super) fn rules(&mut self, decorators: &Decorators<'a>, ty: &mut Type, ty_span: Span) -> Vec<Rule> {
-        let format = decorators.get("format").and_then(|format| Some((format, self.format_name(format)?)));
+    pub(super) fn rules(
+        &mut self,
+        decorators: &Decorators<'a>,
+        ty: &mut Type,
+        ty_span: Span,
+    ) -> Vec<Rule> {
+        let format =
+            decorators.get("format").and_then(|format| Some((format, self.format_name(format)?)));
         if let Some((decorator, "raw")) = format {
             self.make_raw(decorator, ty, ty_span);
         }
@@ -63,7 +70,9 @@ impl<'a> Checker<'a> {
             let Some(target) = Target::of(name) else {
                 continue;
             };
-            if *ty == Type::Invalid || (name == "format" && format.is_none_or(|(_, name)| name == "raw")) {
+            if *ty == Type::Invalid
+                || (name == "format" && format.is_none_or(|(_, name)| name == "raw"))
+            {
                 continue;
             }
             if let Err(wanted) = target.fits(ty, primitive) {
@@ -87,7 +96,11 @@ impl<'a> Checker<'a> {
         rules.into_iter().map(|(rule, _)| rule).collect()
     }
 
-    fn limits(&mut self, decorator: &Decorator<'a>, primitive: Option<Primitive>) -> Option<Vec<Rule>> {
+    fn limits(
+        &mut self,
+        decorator: &Decorator<'a>,
+        primitive: Option<Primitive>,
+    ) -> Option<Vec<Rule>> {
         let count = decorator.arguments().len();
         Some(match decorator.name {
             "length" if count == 2 => {
@@ -124,7 +137,9 @@ impl<'a> Checker<'a> {
         match decorator.arguments() {
             [Value { kind: ValueKind::Word(name), .. }] => Some(name),
             [Value { kind: ValueKind::Text(name), span }] => {
-                self.findings.warning(*span, "the name of a format needs no quotes").help("remove them");
+                self.findings
+                    .warning(*span, "the name of a format needs no quotes")
+                    .help("remove them");
                 Some(name)
             }
             _ => self.misuse(decorator, "the name of a format", "email"),
@@ -152,7 +167,9 @@ impl<'a> Checker<'a> {
             _ if *ty == Type::Invalid => {}
             _ => {
                 let message = "`@format(raw)` is for `bytes` without a validator";
-                self.findings.error(decorator.span, message).related(ty_span, "this is something else");
+                self.findings
+                    .error(decorator.span, message)
+                    .related(ty_span, "this is something else");
             }
         }
     }
@@ -163,7 +180,8 @@ impl<'a> Checker<'a> {
         match checked.or_insert_with(|| Pattern::checked(source).map(Arc::new)) {
             Ok(pattern) => Some(Rule::Pattern(pattern.clone())),
             Err(cause) => {
-                let error = self.findings.error(decorator.span, format!("invalid pattern: {cause}"));
+                let error =
+                    self.findings.error(decorator.span, format!("invalid pattern: {cause}"));
                 error.help("patterns have the syntax of RE2, as in Go");
                 None
             }
@@ -178,13 +196,16 @@ impl<'a> Checker<'a> {
             Type::List(_) | Type::Map(_) => true,
             _ => false,
         };
-        let spoils = |field: &Field| field.presence != Presence::Required || field.ty.any(&is_composite);
+        let spoils =
+            |field: &Field| field.presence != Presence::Required || field.ty.any(&is_composite);
         let spoiled = model.references(Hold::Never).reaches(|id| model.fields(id).any(spoils));
-        let is_spoiled = |ty: &Type| is_composite(ty) || matches!(ty, Type::Named(id, _) if spoiled[*id]);
+        let is_spoiled =
+            |ty: &Type| is_composite(ty) || matches!(ty, Type::Named(id, _) if spoiled[*id]);
         for field in (0..model.types.len()).flat_map(|id| model.fields(id)) {
             let is_comparable = || !field.ty.parts().iter().any(|item| item.any(&is_spoiled));
             if field.rules.contains(&Rule::UniqueItems) && !is_comparable() {
-                let message = format!("`@uniqueItems` cannot compare the elements of `{}`", field.name);
+                let message =
+                    format!("`@uniqueItems` cannot compare the elements of `{}`", field.name);
                 self.findings.error(field.span, message).help(
                     "they must be strings, numbers, booleans, enums, scalars, or types with only such fields, all required",
                 );

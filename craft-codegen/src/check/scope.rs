@@ -18,7 +18,10 @@ pub(super) struct Scope<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) enum Symbol {
-    Record { id: TypeId, arity: usize },
+    Record {
+        id: TypeId,
+        arity: usize,
+    },
     EnumOrScalar(TypeId),
     /// A declaration that is no type, such as "an error".
     Other(&'static str),
@@ -33,22 +36,23 @@ pub(super) struct Declared<'a> {
 
 impl<'a> Checker<'a> {
     /// Returns the types, in the order of their ids, and the events.
-    pub(super) fn declare(&mut self, files: &'a [File<'a>]) -> (Vec<Declared<'a>>, Vec<Declared<'a>>) {
+    pub(super) fn declare(
+        &mut self,
+        files: &'a [File<'a>],
+    ) -> (Vec<Declared<'a>>, Vec<Declared<'a>>) {
         self.declare_packages(files);
         let (mut types, mut events, mut names) = (Vec::new(), Vec::new(), Vec::new());
         for file in files {
-            let words = |text: &&'a str| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            let words =
+                |text: &&'a str| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             self.scope.unread.extend(file.skipped.iter().flat_map(words));
             let Some((package, file_deprecation)) = self.enter(file) else {
                 continue;
             };
             for decl in &file.decls {
                 self.capitalised(decl.name, matches!(decl.kind, DeclKind::Service(_)));
-                let declared = Declared {
-                    decl,
-                    package,
-                    file_deprecation: file_deprecation.clone(),
-                };
+                let declared =
+                    Declared { decl, package, file_deprecation: file_deprecation.clone() };
                 let symbol = self.symbol(&declared);
                 match (symbol, &decl.kind) {
                     (Symbol::Other(_), DeclKind::Event(_)) => events.push(declared),
@@ -78,7 +82,8 @@ impl<'a> Checker<'a> {
 
     fn declare_packages(&mut self, files: &'a [File<'a>]) {
         let lines = files.iter().rev().filter_map(|file| file.package.as_ref());
-        let first_lines: BTreeMap<_, _> = lines.map(|line| (line.name.text, line.name.span)).collect();
+        let first_lines: BTreeMap<_, _> =
+            lines.map(|line| (line.name.text, line.name.span)).collect();
         for (name, span) in first_lines {
             self.scope.packages.insert(name, self.model.packages.len());
             self.scope.names.push(HashMap::new());
@@ -114,10 +119,7 @@ impl<'a> Checker<'a> {
     fn symbol(&mut self, &Declared { decl, package, .. }: &Declared<'a>) -> Symbol {
         let id = self.model.types.len();
         let symbol = match &decl.kind {
-            DeclKind::Type(parameters, _) => Symbol::Record {
-                id,
-                arity: parameters.len(),
-            },
+            DeclKind::Type(parameters, _) => Symbol::Record { id, arity: parameters.len() },
             DeclKind::Enum(_) | DeclKind::Scalar(_) => Symbol::EnumOrScalar(id),
             DeclKind::Event(_) => return Symbol::Other("an event"),
             DeclKind::Error => return self.http_declaration(decl, "an error"),

@@ -68,9 +68,9 @@ impl<'a> Checker<'a> {
         let primitive = self.model.primitive(&ty);
         let is_key = primitive.is_some_and(|p| p == Primitive::String || p.is_integer());
         if ty != Type::Invalid && (key.is_optional || !is_key) {
-            self.findings
-                .error(key.span, "this type cannot be a map key")
-                .help("a key is a string, an integer, a scalar over one of them or an enum, without `?`");
+            self.findings.error(key.span, "this type cannot be a map key").help(
+                "a key is a string, an integer, a scalar over one of them or an enum, without `?`",
+            );
         }
         ty
     }
@@ -79,7 +79,9 @@ impl<'a> Checker<'a> {
         match self.resolve(value, context) {
             ty @ (Type::List(_) | Type::Map(_)) if value.is_optional => {
                 let message = "a map value that is an array or a map cannot be optional";
-                self.findings.error(value.span, message).help("remove the `?`: `null` reads as empty");
+                self.findings
+                    .error(value.span, message)
+                    .help("remove the `?`: `null` reads as empty");
                 ty
             }
             ty if value.is_optional && ty != Type::Invalid => Type::Optional(Box::new(ty)),
@@ -91,7 +93,8 @@ impl<'a> Checker<'a> {
         let mut arguments = Vec::new();
         for argument in &named.arguments {
             if argument.is_optional {
-                let error = self.findings.error(argument.span, "a generic argument cannot be optional");
+                let error =
+                    self.findings.error(argument.span, "a generic argument cannot be optional");
                 error.help("put the `?` on the field of the generic type");
             }
             arguments.push(self.resolve(argument, context));
@@ -103,7 +106,11 @@ impl<'a> Checker<'a> {
             let name = named.name.text;
             let message = match arity {
                 0 => format!("`{name}` is not generic, so it takes no arguments"),
-                _ => format!("`{name}` takes {}, not {}", counted(arity, "generic argument"), arguments.len()),
+                _ => format!(
+                    "`{name}` takes {}, not {}",
+                    counted(arity, "generic argument"),
+                    arguments.len()
+                ),
             };
             let error = self.findings.error(named.span, message);
             if let Type::Named(id, _) = ty {
@@ -137,7 +144,9 @@ impl<'a> Checker<'a> {
             }
         };
         match self.scope.names[package].get(text) {
-            Some(&Symbol::Record { id, arity }) => return Some((Type::Named(id, Vec::new()), arity)),
+            Some(&Symbol::Record { id, arity }) => {
+                return Some((Type::Named(id, Vec::new()), arity));
+            }
             Some(&Symbol::EnumOrScalar(id)) => {
                 let is_valid = !matches!(self.model.types[id].body, Body::Invalid);
                 return is_valid.then_some((Type::Named(id, Vec::new()), 0));
@@ -154,9 +163,12 @@ impl<'a> Checker<'a> {
     fn package(&mut self, qualifier: Name<'a>, name: &str, context: Context<'a>) -> Option<usize> {
         let package = self.scope.packages.get(qualifier.text).copied();
         if package == Some(context.package) {
-            let error = self.findings.error(qualifier.span, "a package does not qualify its own names");
+            let error =
+                self.findings.error(qualifier.span, "a package does not qualify its own names");
             error.help(format!("write just `{name}`"));
-        } else if package.is_none() && ![qualifier.text, name].iter().any(|w| self.scope.unread.contains(w)) {
+        } else if package.is_none()
+            && ![qualifier.text, name].iter().any(|w| self.scope.unread.contains(w))
+        {
             let known = self.scope.packages.keys().copied();
             self.findings.unknown(qualifier.span, "package", qualifier.text, known);
         }
@@ -169,15 +181,19 @@ impl<'a> Checker<'a> {
         let declared = self.scope.names[package].iter().filter(|(_, symbol)| is_type(symbol));
         let built_in = Primitive::NAMES.iter().map(|(name, _)| *name);
         let local = built_in.chain(context.parameters.iter().map(|name| name.text));
-        let known = declared.map(|(name, _)| *name).chain(local.filter(|_| named.qualifiers.is_empty()));
+        let known =
+            declared.map(|(name, _)| *name).chain(local.filter(|_| named.qualifiers.is_empty()));
         let error = self.findings.unknown(span, "type", text, known);
-        let declares = |names: &std::collections::HashMap<_, _>| names.get(text).is_some_and(is_type);
+        let declares =
+            |names: &std::collections::HashMap<_, _>| names.get(text).is_some_and(is_type);
         if let Some(other) = self.scope.names.iter().position(declares) {
             error.help(match other == context.package {
                 true => format!("this package has one: write just `{text}`"),
                 false => format!("did you mean `{}.{text}`?", self.model.packages[other].name),
             });
-        } else if let Some((_, ours)) = FOREIGN_NAMES.iter().find(|(names, _)| names.contains(&text)) {
+        } else if let Some((_, ours)) =
+            FOREIGN_NAMES.iter().find(|(names, _)| names.contains(&text))
+        {
             error.help(format!("use {ours}"));
         }
     }

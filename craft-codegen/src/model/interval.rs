@@ -16,12 +16,15 @@ impl Interval {
     /// What `rules` leave of a number, or else of the length or size of a value.
     pub fn of<'a>(primitive: Option<Primitive>, rules: impl IntoIterator<Item = &'a Rule>) -> Self {
         let rank = |number: &Number| match (primitive, *number) {
-            (Some(Primitive::Float32), n) => signed_rank(n, (n.as_f64() as f32).abs().to_bits().into()),
+            (Some(Primitive::Float32), n) => {
+                signed_rank(n, (n.as_f64() as f32).abs().to_bits().into())
+            }
             (Some(Primitive::Float64), n) => signed_rank(n, n.as_f64().abs().to_bits()),
             (_, Number::Int(n)) => n.into(),
             (_, Number::Float(x)) => x as i128,
         };
-        let symmetric = |largest: f64| rank(&Number::Float(-largest))..=rank(&Number::Float(largest));
+        let symmetric =
+            |largest: f64| rank(&Number::Float(-largest))..=rank(&Number::Float(largest));
         let all = match primitive {
             Some(Primitive::Float32) => symmetric(f32::MAX.into()),
             Some(Primitive::Float64) => symmetric(f64::MAX),

@@ -188,7 +188,9 @@ impl Model {
         visit(ty, hold);
         for (index, part) in ty.parts().iter().enumerate() {
             let within = match ty {
-                Type::Named(id, _) => self.record(*id).map_or(Hold::Never, |r| r.parameters[index].hold),
+                Type::Named(id, _) => {
+                    self.record(*id).map_or(Hold::Never, |r| r.parameters[index].hold)
+                }
                 _ => Hold::OnHeap,
             };
             self.walk(part, hold.min(within), visit);

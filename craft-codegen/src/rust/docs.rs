@@ -32,7 +32,9 @@ fn markdown(text: &str) -> Vec<String> {
         // Elsewhere an indented line continues a sentence.
         let may_start_block = out.last().is_none_or(|last| last.is_empty() || last.ends_with(':'));
         let fence = ["```", "~~~"].into_iter().find(|fence| line.trim_start().starts_with(fence));
-        if let Some(fence) = fence.filter(|fence| !line.trim().trim_start_matches(['`', '~']).contains(fence)) {
+        if let Some(fence) =
+            fence.filter(|fence| !line.trim().trim_start_matches(['`', '~']).contains(fence))
+        {
             let block = lines.by_ref().take_while(|line| !line.trim_start().starts_with(fence));
             out.extend(fenced(block.collect()));
         } else if is_indented(line) && may_start_block {

@@ -13,12 +13,9 @@ impl Writer<'_> {
     pub(super) fn descriptor(&self, event: &Event) -> TokenStream {
         let Event { contract, topic, version, .. } = event;
         let (name, docs) = (ident(&names::unchanged(&event.name)), docs::attributes(&event.docs));
-        let site = Site {
-            package: event.package,
-            in_events: true,
-            parameters: &[],
-        };
-        let (payload, major) = (self.ty(&event.payload, site), Literal::u32_unsuffixed(event.major));
+        let site = Site { package: event.package, in_events: true, parameters: &[] };
+        let (payload, major) =
+            (self.ty(&event.payload, site), Literal::u32_unsuffixed(event.major));
         quote! {
             #docs
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -19,7 +19,9 @@ impl<'a> Layout<'a> {
         let is_float = |ty: &Type| model.primitive(ty).is_some_and(Primitive::is_float);
         let has_float = |field: &Field| {
             let mut found = false;
-            model.walk(&field.ty, Hold::Always, &mut |ty, hold| found |= hold > Hold::Never && is_float(ty));
+            model.walk(&field.ty, Hold::Always, &mut |ty, hold| {
+                found |= hold > Hold::Never && is_float(ty)
+            });
             found
         };
         let needs = |id| {
@@ -33,7 +35,9 @@ impl<'a> Layout<'a> {
         Self {
             model,
             http_only: model.http_only(),
-            holds_float: model.references(Hold::OnHeap).reaches(|id| model.fields(id).any(has_float)),
+            holds_float: model
+                .references(Hold::OnHeap)
+                .reaches(|id| model.fields(id).any(has_float)),
             lacks_default: Digraph((0..model.types.len()).map(needs).collect()).reaches(is_enum),
             inline_components: model.references(Hold::Optionally).component_numbers(),
         }

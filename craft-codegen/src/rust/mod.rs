@@ -42,19 +42,16 @@ pub(crate) fn modules(model: &Model, requests: &Requests) -> Result<Vec<Module>,
     let layout = layout::Layout::new(model);
     let mut contents = vec![(Vec::new(), Vec::new()); model.packages.len()];
     let mut type_names = HashMap::new();
-    for (id, definition) in model.types.iter().enumerate().filter(|(id, _)| !layout.http_only[*id]) {
+    for (id, definition) in model.types.iter().enumerate().filter(|(id, _)| !layout.http_only[*id])
+    {
         contents[definition.package].0.push(id);
         type_names.insert((definition.package, names::unchanged(&definition.name)), id);
     }
     for event in &model.events {
         contents[event.package].1.push(event);
     }
-    let writer = Writer {
-        model,
-        layout,
-        options: options::Options::new(model, requests)?,
-        type_names,
-    };
+    let writer =
+        Writer { model, layout, options: options::Options::new(model, requests)?, type_names };
     let packages = contents.iter().enumerate();
     let local = packages.filter(|(package, _)| writer.options.extern_path(*package).is_none());
     local.map(|(package, (types, events))| writer.module(package, types, events)).collect()
@@ -69,7 +66,9 @@ pub(crate) fn core_import(path: &str) -> Result<String, Error> {
 impl Writer<'_> {
     fn module(&self, package: usize, types: &[TypeId], events: &[&Event]) -> Result<Module, Error> {
         let mut patterns = types::Patterns::default();
-        let mut blocks = vec![print(quote!(use super::__craft as craft;))?];
+        let mut blocks = vec![print(quote!(
+            use super::__craft as craft;
+        ))?];
         for &id in types {
             blocks.push(print(match &self.model.types[id].body {
                 Body::Record(record) => self.record(id, record, &mut patterns),
@@ -83,7 +82,11 @@ impl Writer<'_> {
             let mut module = "/// The descriptors of this package's events.\npub mod events {\n    use super::craft;\n".to_owned();
             for event in events {
                 module.push('\n');
-                module.extend(print(self.descriptor(event))?.split_inclusive('\n').flat_map(|line| ["    ", line]));
+                module.extend(
+                    print(self.descriptor(event))?
+                        .split_inclusive('\n')
+                        .flat_map(|line| ["    ", line]),
+                );
             }
             blocks.push(module + "}\n");
         }
@@ -111,11 +114,17 @@ impl Writer<'_> {
     }
 
     /// Docs, derives and the user's attributes. Each trait comes with whether the type has it.
-    fn attributes(&self, id: TypeId, derives: &[(&str, bool)], by_hand: &[(&str, bool)]) -> TokenStream {
+    fn attributes(
+        &self,
+        id: TypeId,
+        derives: &[(&str, bool)],
+        by_hand: &[(&str, bool)],
+    ) -> TokenStream {
         let own = derives.iter().filter(|(_, holds)| *holds).map(|(name, _)| ident(name));
         let mut added: Vec<&syn::Path> = Vec::new();
         for path in self.options.derives(id) {
-            let is_own = derives.iter().chain(by_hand).any(|(name, holds)| *holds && path.is_ident(name));
+            let is_own =
+                derives.iter().chain(by_hand).any(|(name, holds)| *holds && path.is_ident(name));
             let spelling = |path: &syn::Path| quote!(#path).to_string();
             if !is_own && !added.iter().any(|other| spelling(other) == spelling(path)) {
                 added.push(path);
@@ -129,6 +138,7 @@ impl Writer<'_> {
 
 fn print(code: TokenStream) -> Result<String, Error> {
     // Only what the user has added can fail to parse.
-    let file = syn::parse2(code).map_err(|error| Error::Option(format!("an option is not valid Rust: {error}")))?;
+    let file = syn::parse2(code)
+        .map_err(|error| Error::Option(format!("an option is not valid Rust: {error}")))?;
     Ok(prettyplease::unparse(&file))
 }

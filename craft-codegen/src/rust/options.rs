@@ -31,10 +31,13 @@ impl Options {
         let mut options = Self::default();
         for (selector, derives) in &requests.derives {
             let list = syn::punctuated::Punctuated::<syn::Path, syn::Token![,]>::parse_terminated;
-            let paths = list.parse_str(derives).map_err(|_| not_rust(derives, "PartialOrd, Ord"))?;
+            let paths =
+                list.parse_str(derives).map_err(|_| not_rust(derives, "PartialOrd, Ord"))?;
             for (id, member) in select(model, selector)? {
                 if member.is_some() {
-                    return Err(Error::Option(format!("`{selector}` is no type, so it takes no derive")));
+                    return Err(Error::Option(format!(
+                        "`{selector}` is no type, so it takes no derive"
+                    )));
                 }
                 options.derives.entry(id).or_default().extend(paths.iter().cloned());
             }
@@ -73,7 +76,8 @@ impl Options {
 
 /// A path that means the same in every generated module.
 pub(super) fn module_path(text: &str, example: &str) -> Result<syn::Path, Error> {
-    let mut path = syn::Path::parse_mod_style.parse_str(text).map_err(|_| not_rust(text, example))?;
+    let mut path =
+        syn::Path::parse_mod_style.parse_str(text).map_err(|_| not_rust(text, example))?;
     match path.segments.first().map(|first| first.ident.to_string()).as_deref() {
         Some("self" | "super") => return Err(not_rust(text, example)),
         Some("crate") => {}
@@ -89,13 +93,16 @@ fn select(model: &Model, selector: &str) -> Result<Vec<(TypeId, Option<String>)>
         let (package, name) = (&model.packages[definition.package].name, model.qualified_name(id));
         if ["*", package, &name].contains(&selector) {
             selected.push((id, None));
-        } else if let Some(wanted) = selector.strip_prefix(&name).and_then(|rest| rest.strip_prefix('.')) {
+        } else if let Some(wanted) =
+            selector.strip_prefix(&name).and_then(|rest| rest.strip_prefix('.'))
+        {
             let members: Vec<_> = match &definition.body {
                 Body::Enum(values) => values.values.iter().map(|value| &value.name).collect(),
                 _ => model.fields(id).map(|field| &field.name).collect(),
             };
             known.extend(members.iter().map(|member| format!("{name}.{member}")));
-            selected.extend(members.into_iter().find(|m| *m == wanted).map(|m| (id, Some(m.clone()))));
+            selected
+                .extend(members.into_iter().find(|m| *m == wanted).map(|m| (id, Some(m.clone()))));
         }
         known.extend([package.clone(), name]);
     }

@@ -9,7 +9,12 @@ use super::{Writer, docs};
 use crate::model::{Field, Presence, Record, TypeId};
 
 impl Writer<'_> {
-    pub(super) fn record(&self, id: TypeId, record: &Record, patterns: &mut Patterns) -> TokenStream {
+    pub(super) fn record(
+        &self,
+        id: TypeId,
+        record: &Record,
+        patterns: &mut Patterns,
+    ) -> TokenStream {
         let parameters = self.parameters(id);
         let site = Site {
             package: self.model.types[id].package,
@@ -25,7 +30,8 @@ impl Writer<'_> {
         };
 
         let has_default = !self.layout.lacks_default[id];
-        let sets_defaults = record.fields.iter().any(|f| matches!(f.presence, Presence::Defaulted(_)));
+        let sets_defaults =
+            record.fields.iter().any(|f| matches!(f.presence, Presence::Defaulted(_)));
         let has_eq = !self.layout.holds_float[id];
         let derives = [
             ("Clone", true),
@@ -44,7 +50,8 @@ impl Writer<'_> {
         };
         if has_default && sets_defaults {
             let default = quote!(::std::default::Default);
-            let (header, body) = (implement(default.clone(), default), self.default_body(record, site));
+            let (header, body) =
+                (implement(default.clone(), default), self.default_body(record, site));
             code.extend(quote!(#header { fn default() -> Self { #body } }));
         }
         if !record.sensitive.is_empty() {
@@ -56,7 +63,8 @@ impl Writer<'_> {
                 }
             });
         }
-        let (header, table) = (implement(quote!(craft::Wire), quote!(craft::Record)), table(record, patterns));
+        let (header, table) =
+            (implement(quote!(craft::Wire), quote!(craft::Record)), table(record, patterns));
         code.extend(quote! {
             #header { #table }
             craft::record!(#name #generics);

@@ -5,8 +5,8 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use serde_json::Value;
 
-use super::names::{self, ident};
 use super::Writer;
+use super::names::{self, ident};
 use crate::model::{Body, Hold, Model, Primitive, Rule, Type, TypeId};
 
 /// Where a type is named.
@@ -39,7 +39,9 @@ impl Writer<'_> {
         let parts = || angled(ty.parts().iter().map(|part| self.ty(part, site)));
         let (path, arguments) = match ty {
             Type::Primitive(ty) => return primitive(*ty),
-            Type::Parameter(index) => return quote::ToTokens::to_token_stream(&site.parameters[*index]),
+            Type::Parameter(index) => {
+                return quote::ToTokens::to_token_stream(&site.parameters[*index]);
+            }
             Type::List(_) => (quote!(::std::vec::Vec), parts()),
             Type::Map(_) => (quote!(::std::collections::BTreeMap), parts()),
             Type::Optional(_) => (quote!(::std::option::Option), parts()),
@@ -96,7 +98,9 @@ fn literal(value: &Value, primitive: Option<Primitive>) -> TokenStream {
     match (value, primitive) {
         (Value::String(text), _) => quote!(::std::string::String::from(#text)),
         (Value::Bool(truth), _) => quote!(#truth),
-        (_, Some(float)) if float.is_float() => number(Number::Float(value.as_f64().unwrap_or_default())),
+        (_, Some(float)) if float.is_float() => {
+            number(Number::Float(value.as_f64().unwrap_or_default()))
+        }
         _ => number(Number::Int(value.as_i64().unwrap_or_default())),
     }
 }

@@ -10,7 +10,12 @@ use super::{Writer, docs};
 use crate::model::{Enum, Primitive, Scalar, TypeId};
 
 impl Writer<'_> {
-    pub(super) fn scalar(&self, id: TypeId, scalar: &Scalar, patterns: &mut Patterns) -> TokenStream {
+    pub(super) fn scalar(
+        &self,
+        id: TypeId,
+        scalar: &Scalar,
+        patterns: &mut Patterns,
+    ) -> TokenStream {
         let primitive = scalar.primitive;
         let is_raw = primitive == Primitive::Raw;
         let derives = [
@@ -50,10 +55,12 @@ impl Writer<'_> {
         let derives = ["Clone", "Copy", "Debug", "PartialEq", "Eq", "PartialOrd", "Ord", "Hash"]
             .map(|name| (name, name != "Copy" || !(*is_open && is_text)));
         let (name, attributes) = (self.type_name(id), self.attributes(id, &derives, &[]));
-        let variant_names: Vec<_> = values.iter().map(|value| names::camel_case(&value.name)).collect();
+        let variant_names: Vec<_> =
+            values.iter().map(|value| names::camel_case(&value.name)).collect();
         let variants: Vec<_> = variant_names.iter().map(|name| ident(name)).collect();
         let variant_attributes = values.iter().map(|value| {
-            let (docs, added) = (docs::attributes(&value.docs), self.options.attributes(id, Some(&value.name)));
+            let (docs, added) =
+                (docs::attributes(&value.docs), self.options.attributes(id, Some(&value.name)));
             quote!(#docs #(#added)*)
         });
         let literals: Vec<_> = values
@@ -64,7 +71,13 @@ impl Writer<'_> {
             })
             .collect();
         let (form, to_wire, borrowed, kept, lent) = match is_text {
-            true => (quote!(text), quote!(as_str), quote!(&str), quote!(::std::string::String::from(value)), quote!(value)),
+            true => (
+                quote!(text),
+                quote!(as_str),
+                quote!(&str),
+                quote!(::std::string::String::from(value)),
+                quote!(value),
+            ),
             false => (quote!(number), quote!(as_i64), quote!(i64), quote!(value), quote!(*value)),
         };
         let returned = if is_text && !is_open { quote!(&'static str) } else { borrowed.clone() };
@@ -75,7 +88,8 @@ impl Writer<'_> {
         if *is_open {
             let is_taken = |name: &str| variant_names.iter().any(|variant| variant == name);
             let unknown = if is_taken("Unknown") { "Unrecognized" } else { "Unknown" };
-            let (unknown, owned) = (ident(&names::unused(unknown.to_owned(), is_taken)), types::primitive(*wire));
+            let (unknown, owned) =
+                (ident(&names::unused(unknown.to_owned(), is_taken)), types::primitive(*wire));
             unknown_variant = Some(quote! {
                 #[doc = " A value that this build does not know. It is sent on unchanged."]
                 #unknown(#owned),

@@ -24,7 +24,8 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn declaration(&mut self, pair: Pair<'a>) -> Option<DeclKind<'a>> {
         Some(match pair.as_rule() {
             Rule::type_decl => {
-                let names = children(&pair, Rule::parameters).flat_map(|p| children(&p, Rule::name));
+                let names =
+                    children(&pair, Rule::parameters).flat_map(|p| children(&p, Rule::name));
                 let parameters = names.map(|name| self.name(&name)).collect();
                 DeclKind::Type(parameters, self.members(&pair))
             }
@@ -59,11 +60,9 @@ impl<'a> Parser<'a, '_> {
         let first = parts.next()?;
         Some(match parts.next() {
             None => Member::Mixin(self.named(first)?),
-            Some(ty) => Member::Field(Field {
-                meta,
-                name: self.name(&first),
-                ty: self.type_ref(ty)?,
-            }),
+            Some(ty) => {
+                Member::Field(Field { meta, name: self.name(&first), ty: self.type_ref(ty)? })
+            }
         })
     }
 
@@ -87,12 +86,7 @@ impl<'a> Parser<'a, '_> {
             Base::Named(self.named(first)?)
         };
         let is_optional = parts.clone().next_back().is_some_and(|p| p.as_rule() == Rule::question);
-        Some(TypeRef {
-            base,
-            arrays: parts.count() - usize::from(is_optional),
-            is_optional,
-            span,
-        })
+        Some(TypeRef { base, arrays: parts.count() - usize::from(is_optional), is_optional, span })
     }
 
     fn named(&self, pair: Pair<'a>) -> Option<Named<'a>> {

@@ -24,11 +24,7 @@ impl Parser<'_, '_> {
         let expected = expectations(rules);
         // The end of a file is best shown after its last token.
         let start = if token.is_empty() { text.trim_end().len() } else { at };
-        let span = Span {
-            file: self.file,
-            start,
-            end: start + token.len(),
-        };
+        let span = Span { file: self.file, start, end: start + token.len() };
         let line = text[self.source.line_start(at)..at].trim_start();
         let help = help(&text[at..], token, line, &expected);
         let expected = match expected.split_last() {
@@ -61,8 +57,17 @@ fn expectations(rules: &[Rule]) -> Vec<&'static str> {
     let describe = |rule: &Rule| {
         Some(match rule {
             Rule::word | Rule::mixin_start | Rule::field if has(Rule::mixin_start) => "a field",
-            Rule::word | Rule::string | Rule::raw_string | Rule::number | Rule::label_start
-            | Rule::open_brace | Rule::open_bracket if has(Rule::raw_string) => "a value",
+            Rule::word
+            | Rule::string
+            | Rule::raw_string
+            | Rule::number
+            | Rule::label_start
+            | Rule::open_brace
+            | Rule::open_bracket
+                if has(Rule::raw_string) =>
+            {
+                "a value"
+            }
             Rule::word | Rule::name | Rule::label_start => "a name",
             Rule::type_ref | Rule::type_name | Rule::map_kw => "a type",
             Rule::string => "a string",

@@ -12,11 +12,7 @@ impl<'a> Parser<'a, '_> {
         let mut parts = pair.into_inner();
         let name = parts.nth(1).map_or("", |word| word.as_str());
         let arguments = parts.next().map(|_| parts.filter_map(|part| self.value(part)).collect());
-        Decorator {
-            name,
-            arguments,
-            span,
-        }
+        Decorator { name, arguments, span }
     }
 
     /// None for punctuation.
@@ -39,7 +35,9 @@ impl<'a> Parser<'a, '_> {
                 _ if text.contains('.') => ValueKind::Other(text),
                 _ => ValueKind::Word(text),
             },
-            Rule::list => ValueKind::List(pair.into_inner().filter_map(|v| self.value(v)).collect()),
+            Rule::list => {
+                ValueKind::List(pair.into_inner().filter_map(|v| self.value(v)).collect())
+            }
             Rule::labelled | Rule::object => ValueKind::Structured,
             _ => return None,
         };

@@ -16,7 +16,16 @@ use crate::source::{Source, Span};
 /// Later ones are mostly echoes of these.
 const MAX_SYNTAX_ERRORS: usize = 20;
 const DECLARATIONS: [&str; 10] = [
-    "package", "import", "type", "enum", "scalar", "event", "error", "middleware", "extend", "service",
+    "package",
+    "import",
+    "type",
+    "enum",
+    "scalar",
+    "event",
+    "error",
+    "middleware",
+    "extend",
+    "service",
 ];
 
 #[derive(pest_derive::Parser)]
@@ -43,13 +52,7 @@ pub(crate) fn parse_with<'a>(
         tree.skipped.push(text);
         return tree;
     };
-    let mut parser = Parser {
-        source,
-        file,
-        offset: 0,
-        comments,
-        findings,
-    };
+    let mut parser = Parser { source, file, offset: 0, comments, findings };
     let mut top = ownership::TopLevel::default();
     while parser.offset < text.len() {
         match Grammar::parse(Rule::item, &text[parser.offset..]).map(|mut pairs| pairs.next()) {
@@ -102,10 +105,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn name(&self, pair: &Pair<'a>) -> ast::Name<'a> {
-        ast::Name {
-            text: pair.as_str(),
-            span: self.span(pair),
-        }
+        ast::Name { text: pair.as_str(), span: self.span(pair) }
     }
 
     fn on_one_line(&self, first: usize, second: usize) -> bool {

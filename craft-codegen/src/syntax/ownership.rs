@@ -56,7 +56,8 @@ impl<'a> TopLevel<'a> {
                     && parser.on_one_line(end, first.span.start)
                     && !parser.on_one_line(end, span.start)
                 {
-                    let error = parser.findings.error(first.span, "a decorator after a declaration");
+                    let error =
+                        parser.findings.error(first.span, "a decorator after a declaration");
                     error.help("put it in front of the declaration that it is for");
                     self.waiting.clear();
                 }
@@ -77,10 +78,7 @@ impl<'a> TopLevel<'a> {
 impl<'a> Parser<'a, '_> {
     fn meta(&self, decorators: Vec<Decorator<'a>>, item: Span) -> Meta<'a> {
         let first = decorators.first().map_or(item, |decorator| decorator.span);
-        Meta {
-            comment: self.comment_above(first.start),
-            decorators,
-        }
+        Meta { comment: self.comment_above(first.start), decorators }
     }
 
     fn ownerless(&mut self, decorators: Vec<Decorator<'a>>) {
@@ -99,7 +97,9 @@ impl<'a> Parser<'a, '_> {
                 Rule::decorator => {
                     let decorator = self.decorator(pair);
                     match members.last_mut() {
-                        Some((last, meta)) if takes_trailing(last) => meta.decorators.push(decorator),
+                        Some((last, meta)) if takes_trailing(last) => {
+                            meta.decorators.push(decorator)
+                        }
                         Some((last, _))
                             if last.as_rule() == Rule::mixin
                                 && self.on_one_line(self.span(last).end, decorator.span.start) =>
@@ -115,7 +115,9 @@ impl<'a> Parser<'a, '_> {
                         Rule::mixin => take(&mut waiting).iter().for_each(|d| self.on_mixin(d)),
                         Rule::enum_value => take(&mut waiting).iter().for_each(|decorator| {
                             let message = "a decorator in front of an enum value";
-                            self.findings.error(decorator.span, message).help("put it after the value");
+                            self.findings
+                                .error(decorator.span, message)
+                                .help("put it after the value");
                         }),
                         _ => {}
                     }
@@ -153,7 +155,8 @@ impl<'a> Parser<'a, '_> {
         if let Some(stray) = stray
             && let (Some(owner), Some(next)) = (first_word(owner), first_word(next))
         {
-            let message = format!("`@{}` belongs to `{}`, not to `{}`", stray.name, owner.text, next.text);
+            let message =
+                format!("`@{}` belongs to `{}`, not to `{}`", stray.name, owner.text, next.text);
             self.findings
                 .warning(owner.span.to(stray.span), message)
                 .label("a member takes every decorator that follows it")

@@ -72,9 +72,8 @@ fn is_quoted_text(text: &str) -> bool {
 
 fn is_mail_domain(domain: &str) -> bool {
     let Some(literal) = between(domain, '[', ']') else {
-        return dotted(domain).all(|label| {
-            !matches!(label, [] | [b'-', ..] | [.., b'-']) && LABEL.spells(label)
-        });
+        return dotted(domain)
+            .all(|label| !matches!(label, [] | [b'-', ..] | [.., b'-']) && LABEL.spells(label));
     };
     match literal.split_once(':') {
         Some((tag, address)) => {
@@ -127,7 +126,10 @@ fn is_host(host: &str) -> bool {
     };
     match literal.strip_prefix(['v', 'V']).and_then(|rest| rest.split_once('.')) {
         Some((version, address)) => {
-            !version.is_empty() && is_hex(version) && !address.is_empty() && USER.spells(address.as_bytes())
+            !version.is_empty()
+                && is_hex(version)
+                && !address.is_empty()
+                && USER.spells(address.as_bytes())
         }
         None => literal.parse::<Ipv6Addr>().is_ok(),
     }

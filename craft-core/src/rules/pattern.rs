@@ -16,19 +16,13 @@ pub struct Pattern {
 impl Pattern {
     /// A pattern that the design checker has accepted. Any other matches nothing.
     pub const fn new(source: &'static str) -> Self {
-        Self {
-            source: Cow::Borrowed(source),
-            compiled: OnceLock::new(),
-        }
+        Self { source: Cow::Borrowed(source), compiled: OnceLock::new() }
     }
 
     /// Checks a pattern, and says in one line what is wrong with it.
     pub fn checked(source: &str) -> Result<Self, String> {
         compile(source)?;
-        Ok(Self {
-            source: Cow::Owned(source.to_owned()),
-            compiled: OnceLock::new(),
-        })
+        Ok(Self { source: Cow::Owned(source.to_owned()), compiled: OnceLock::new() })
     }
 
     /// The pattern as the design gives it.

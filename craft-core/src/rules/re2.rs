@@ -9,16 +9,13 @@ const SPACE: &str = r"\t\n\f\r ";
 
 /// The pattern that means to `regex` what `source` means to RE2.
 pub fn from_re2(source: &str) -> Result<String, String> {
-    let mut rewriter = Rewriter {
-        rest: source,
-        out: String::with_capacity(source.len()),
-    };
+    let mut rewriter = Rewriter { rest: source, out: String::with_capacity(source.len()) };
     while let Some(c) = rewriter.next() {
         match c {
             '\\' if rewriter.eat("Q") => rewriter.quoted(),
             '\\' if rewriter.eat("b") => rewriter.out.push_str(r"(?-u:\b)"),
             '\\' if rewriter.eat("B") => rewriter.out.push_str(r"(?-u:\B)"),
-            '\\' => drop(rewriter.escape()?),
+            '\\' => _ = rewriter.escape()?,
             '[' => rewriter.class()?,
             '{' if !starts_repetition(rewriter.rest) => rewriter.literal('{'),
             _ => rewriter.out.push(c),

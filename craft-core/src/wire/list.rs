@@ -50,7 +50,8 @@ impl<T: Wire> Wire for Vec<T> {
         report.nested(|report| {
             report.atom(Atom::Count(self.len()), rules);
             let unique = wants_unique(rules);
-            let by_pairs = self.len() <= FEW_ITEMS && self.first().is_none_or(|v| v.atom().is_some());
+            let by_pairs =
+                self.len() <= FEW_ITEMS && self.first().is_none_or(|v| v.atom().is_some());
             let by_hash = unique && !by_pairs;
             if !T::ALWAYS_VALID || by_hash || report.is_identifying() {
                 report.items(self.len(), by_hash, |index, report| {

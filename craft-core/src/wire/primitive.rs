@@ -81,10 +81,8 @@ integer!(u64, "uint64");
 integer!(
     u8,
     "uint8",
-    const BYTE: Option<ByteForm<Self>> = Some(ByteForm {
-        from_bytes: |bytes| bytes,
-        to_bytes: |bytes| Cow::Borrowed(bytes),
-    });
+    const BYTE: Option<ByteForm<Self>> =
+        Some(ByteForm { from_bytes: |bytes| bytes, to_bytes: |bytes| Cow::Borrowed(bytes) });
 );
 atomic!(bool, "true or false", |b| Atom::Bool(*b), {
     const ALWAYS_VALID: bool = true;

@@ -43,12 +43,8 @@ impl<'de, R: Record> Visitor<'de> for Object<R> {
         }
         reader.outcome?;
         if reader.filled_count < R::FIELDS.len() {
-            let mut absent = Absent {
-                fields: R::FIELDS,
-                position: 0,
-                filled: &reader.filled,
-                missing: None,
-            };
+            let mut absent =
+                Absent { fields: R::FIELDS, position: 0, filled: &reader.filled, missing: None };
             record.visit_mut(&mut absent);
             if let Some(key) = absent.missing {
                 return Err(Error::missing_field(key));

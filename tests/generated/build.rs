@@ -1,0 +1,5 @@
+//! Generates the design that uses every feature of the language.
+
+fn main() -> Result<(), craft_codegen::Error> {
+    craft_codegen::build("design")
+}
