@@ -1,6 +1,7 @@
 //! Servers, a faulty network and the fault test, for the tests of every transport.
 
 mod certificates;
+pub mod fault;
 mod logs;
 mod process;
 mod proxy;

@@ -1,0 +1,178 @@
+//! The seeded fault test: replica processes handle events while they, their handlers, the network
+//! and the broker fail. A transport brings a [`Broker`], and a program that calls [`replica`].
+//!
+//! `CRAFT_FAULT_SEED`, `CRAFT_FAULT_EVENTS` and `CRAFT_FAULT_ROUNDS` make a run another or longer.
+
+mod replica;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use craft_runtime::{Bus, Contract, ContractExt};
+use fastrand::Rng;
+use tempfile::TempDir;
+use tokio::time::{sleep, timeout};
+
+pub use replica::replica;
+
+use crate::Process;
+use replica::{Numbered, Role};
+
+/// The topic of the run. Its dead letters go to `fault.numbered.dlq`.
+pub const TOPIC: &str = "fault.numbered";
+/// The groups of the run.
+pub const GROUPS: [&str; 2] = ["fault-a", "fault-b"];
+const REPLICAS: usize = 3;
+
+/// A broker that the test can hurt.
+pub trait Broker {
+    /// Where the replicas and the publisher connect.
+    fn url(&self) -> String;
+
+    /// Does harm, such as a kill and a restart or cut connections, and lets the broker recover.
+    /// `round` counts the calls.
+    fn disrupt(&mut self, round: usize) -> impl Future<Output = ()>;
+}
+
+/// What a run does.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The program that calls [`replica`].
+    pub program: &'static str,
+    /// Decides which handlers fail, and who is killed when.
+    pub seed: u64,
+    /// How many events are published.
+    pub events: u32,
+    /// How many faults hit; with 0, handlers do not fail either.
+    pub rounds: u32,
+    /// The lease of both groups.
+    pub lease: Duration,
+}
+
+/// What became of the confirmed events, summed over both groups.
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// Neither handled nor dead-lettered.
+    pub lost: usize,
+    /// Handled more than once.
+    pub repeated: usize,
+    /// Dead-lettered.
+    pub dead: usize,
+}
+
+impl Plan {
+    /// 200,000 events and 12 faults, unless the environment says otherwise.
+    pub fn new(program: &'static str) -> Self {
+        let number =
+            |name, default| std::env::var(name).map_or(default, |n| n.parse().expect(name));
+        Self {
+            program,
+            seed: number("CRAFT_FAULT_SEED", 1).into(),
+            events: number("CRAFT_FAULT_EVENTS", 200_000),
+            rounds: number("CRAFT_FAULT_ROUNDS", 12),
+            lease: Duration::from_secs(3),
+        }
+    }
+
+    /// Runs it until both groups have nothing unread and nothing pending.
+    pub async fn run(&self, broker: &mut impl Broker) -> Tally {
+        let (url, journals, mut rng) =
+            (broker.url(), TempDir::new().unwrap(), Rng::with_seed(self.seed));
+        let role = |index: usize| Role {
+            group: GROUPS[index % GROUPS.len()],
+            journal: journals.path().join(GROUPS[index % GROUPS.len()]),
+            lease: self.lease,
+            seed: (self.rounds > 0).then_some(self.seed),
+        };
+        let mut replicas: Vec<_> =
+            (0..GROUPS.len() * REPLICAS).map(|n| self.spawn(&url, &role(n))).collect();
+        let bus = Bus::connect("fault-test", &url).await.unwrap();
+
+        let (slices, mut leaving) = (self.rounds.max(1), Vec::new());
+        for round in 0..slices {
+            let bound =
+                |round| (u64::from(self.events) * u64::from(round) / u64::from(slices)) as u32;
+            let fault = async {
+                sleep(Duration::from_millis(rng.u64(50..400))).await;
+                let victim = rng.usize(..replicas.len());
+                match round % 4 {
+                    _ if self.rounds == 0 => {}
+                    0 => replicas[victim] = self.spawn(&url, &role(victim)),
+                    2 => {
+                        replicas[victim].signal("TERM");
+                        leaving.push(std::mem::replace(
+                            &mut replicas[victim],
+                            self.spawn(&url, &role(victim)),
+                        ));
+                    }
+                    _ => broker.disrupt(round as usize / 2).await,
+                }
+            };
+            tokio::join!(publish(&bus, bound(round)..bound(round + 1)), fault);
+        }
+
+        // One more replica, since only a member can tell that its group is drained.
+        (0..GROUPS.len()).for_each(|group| role(group).subscribe(&bus));
+        let drained = async {
+            while bus.start().await.is_err() {
+                sleep(Duration::from_millis(100)).await;
+            }
+            while bus.drain().await.is_err() {
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        let patience = Duration::from_secs(300 + u64::from(self.events) / 1000);
+        timeout(patience, drained)
+            .await
+            .unwrap_or_else(|_| panic!("events stay pending: {self:?}"));
+        bus.shutdown().await.unwrap();
+        let tally = self.tally(&bus, journals.path()).await;
+        println!("{self:?}: {tally:?}");
+        tally
+    }
+
+    fn spawn(&self, url: &str, role: &Role) -> Process {
+        Process::spawn(
+            Command::new(self.program).arg(url).args(role.arguments()).stdin(Stdio::null()),
+        )
+    }
+
+    async fn tally(&self, bus: &Bus, journals: &Path) -> Tally {
+        let letters = bus.dead_letters(Numbered::TOPIC).await.unwrap();
+        let mut tally = Tally::default();
+        for group in GROUPS {
+            let mut ends = vec![(0, false); self.events as usize];
+            for number in std::fs::read(journals.join(group)).unwrap().as_chunks().0 {
+                ends[u32::from_le_bytes(*number) as usize].0 += 1;
+            }
+            for letter in letters.iter().filter(|letter| letter.group == group) {
+                let event: serde_json::Value = serde_json::from_slice(&letter.event).unwrap();
+                ends[event.get("payload").unwrap_or(&event).as_u64().unwrap() as usize].1 = true;
+            }
+            tally.lost += ends.iter().filter(|end| **end == (0, false)).count();
+            tally.repeated += ends.iter().filter(|(handled, _)| *handled > 1).count();
+            tally.dead += ends.iter().filter(|(_, dead)| *dead).count();
+        }
+        tally
+    }
+}
+
+/// Publishes until every event is confirmed.
+async fn publish(bus: &Bus, numbers: std::ops::Range<u32>) {
+    for batch in Vec::from_iter(numbers).chunks(500) {
+        let mut unconfirmed = batch.to_vec();
+        crate::eventually("a batch is confirmed", async || {
+            let events = unconfirmed.iter().map(|n| Numbered.message(n).key(n % 1000));
+            match bus.publish_all(events).await {
+                Ok(_) => unconfirmed.clear(),
+                Err(craft_runtime::PublishAllError::Partial { unconfirmed: indices, .. }) => {
+                    unconfirmed = indices.into_iter().map(|index| unconfirmed[index]).collect();
+                }
+                Err(error) => panic!("{error}"),
+            }
+            unconfirmed.is_empty()
+        })
+        .await;
+    }
+}
