@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Backoff;
 use super::pump::Pump;
@@ -15,7 +15,7 @@ const RENEWALS_PER_LEASE: u32 = 6;
 pub(super) async fn run(pump: Arc<Pump>) {
     let period = pump.group.lease / RENEWALS_PER_LEASE;
     loop {
-        sleep(period).await;
+        let _ = timeout(period, pump.feed.losing()).await;
         let mut backoff = Backoff::for_outage();
         loop {
             let asked = Instant::now();

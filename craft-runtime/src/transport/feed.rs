@@ -36,6 +36,11 @@ pub trait Feed: Send + Sync + 'static {
     /// Gives every held delivery that now belongs to another replica.
     async fn renew(&self) -> Result<Vec<Receipt>, TransportError>;
 
+    /// Ends when [`renew`](Self::renew) has lost deliveries to report, so that it is called early.
+    async fn losing(&self) {
+        std::future::pending().await
+    }
+
     /// Those of these deliveries that now belong to another replica. Asked before a dead letter
     /// is written.
     async fn lost(&self, _receipts: &[Receipt]) -> Result<Vec<Receipt>, TransportError> {
