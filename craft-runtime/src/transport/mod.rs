@@ -7,6 +7,8 @@
 mod admin;
 mod feed;
 mod held;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod memory;
 mod record;
 #[cfg(feature = "redis")]
@@ -22,6 +24,8 @@ pub use bytestring::ByteString;
 
 pub use admin::{Backlog, Cursor, Operator, Scope, Since, StoredGroup};
 pub use feed::{Budget, Defect, Delivery, Feed, History, Mark, Outcome, Receipt};
+#[cfg(feature = "kafka")]
+pub use kafka::{Kafka, KafkaOptions};
 pub use memory::Memory;
 pub use record::Record;
 #[cfg(feature = "redis")]
@@ -185,6 +189,12 @@ pub(crate) async fn connect(url: &str) -> Result<Arc<dyn Transport>, Error> {
         .filter(|scheme| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'));
     match scheme.as_deref() {
         Some("memory") => Ok(Arc::new(Memory::private())),
+        #[cfg(feature = "kafka")]
+        Some(scheme) if scheme.starts_with("kafka") => Ok(Arc::new(Kafka::connect(url).await?)),
+        #[cfg(not(feature = "kafka"))]
+        Some(scheme) if scheme.starts_with("kafka") => {
+            Err(Error::MissingFeature { scheme: scheme.into(), feature: "kafka" })
+        }
         #[cfg(feature = "redis")]
         Some(scheme) if scheme.starts_with("redis") => Ok(Arc::new(Redis::connect(url).await?)),
         #[cfg(not(feature = "redis"))]

@@ -1,0 +1,178 @@
+//! One partition, for as long as this replica owns it: what is read, what is out, what to commit.
+//!
+//! Kafka counts no deliveries, so a commit first reserves the events that come next, as held. Only
+//! reserved events are handed out, and the next owner knows which a crash may have interrupted.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::note::{Fate, Run};
+use crate::transport::Record;
+
+/// How many offsets a commit reserves. More save commits; fewer are suspected after a crash.
+const MIN_RESERVE: i64 = 16;
+const MAX_RESERVE: i64 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Owned,
+    /// It goes to another replica once its running handlers have ended.
+    Revoked,
+    /// Nothing of it runs here any more, and its last commit says so.
+    Left,
+}
+
+pub(super) struct Partition {
+    /// Tells this ownership from an earlier one, whose outcomes no longer count.
+    pub tenure: u64,
+    pub phase: Phase,
+    /// Whether it has changed since its last snapshot.
+    pub dirty: bool,
+    /// Handed out and not done.
+    pub open: BTreeMap<i64, Fate>,
+    /// Read and not handed out.
+    pub ready: VecDeque<(i64, Arc<Record>)>,
+    /// The offset that follows all that was read.
+    read: i64,
+    has_read: bool,
+    /// What the last owner's note says of events that are not handed out yet.
+    inherited: VecDeque<Run>,
+    /// Events below this offset are reserved.
+    reserved: i64,
+    reserve: i64,
+    handed_since_snapshot: i64,
+}
+
+/// What one commit says of a partition.
+pub(super) struct Snapshot {
+    pub offset: i64,
+    pub runs: Vec<Run>,
+    pub reserved: i64,
+}
+
+impl Partition {
+    pub fn new(tenure: u64, start: i64, inherited: Vec<Run>) -> Self {
+        Self {
+            tenure,
+            phase: Phase::Owned,
+            dirty: true,
+            open: BTreeMap::new(),
+            ready: VecDeque::new(),
+            read: start,
+            has_read: false,
+            inherited: inherited.into(),
+            reserved: start,
+            reserve: MIN_RESERVE,
+            handed_since_snapshot: 0,
+        }
+    }
+
+    /// The offset that follows all that was handed out or skipped.
+    fn next(&self) -> i64 {
+        self.ready.front().map_or(self.read, |(offset, _)| *offset)
+    }
+
+    fn inherited(&self, offset: i64) -> Fate {
+        let run = self.inherited.get(self.inherited.partition_point(|run| run.end <= offset));
+        run.filter(|run| run.start <= offset).map_or(Fate::FRESH, |run| run.fate)
+    }
+
+    /// Whether the log was cut short, so that an offset comes again with another record.
+    pub fn is_rewound_to(&self, offset: i64) -> bool {
+        offset < self.read
+    }
+
+    /// `false` if the last owner was done with it.
+    pub fn push(&mut self, offset: i64, record: Arc<Record>) -> bool {
+        (self.read, self.has_read, self.dirty) = (offset + 1, true, true);
+        let wanted = self.inherited(offset) != Fate::Done;
+        if wanted {
+            self.ready.push_back((offset, record));
+        }
+        wanted
+    }
+
+    /// Moves past offsets that hold no record, such as the markers of transactions.
+    pub fn skip_to(&mut self, position: i64) {
+        // Until a record has come, the client's position may be that of an earlier tenure.
+        if self.has_read && position > self.read {
+            (self.read, self.dirty) = (position, true);
+        }
+    }
+
+    pub fn hand_out(&mut self) -> Option<(i64, Arc<Record>, Fate)> {
+        if self.phase != Phase::Owned || self.next() >= self.reserved {
+            return None;
+        }
+        let (offset, record) = self.ready.pop_front()?;
+        let fate = self.inherited(offset);
+        self.open.insert(offset, fate);
+        self.handed_since_snapshot += 1;
+        Some((offset, record, fate))
+    }
+
+    /// Whether events wait, or soon will, for a commit to reserve them.
+    pub fn runs_low(&self) -> bool {
+        self.phase == Phase::Owned
+            && !self.ready.is_empty()
+            && self.reserved - self.next() <= self.reserve / 2
+    }
+
+    pub fn snapshot(&mut self, now: i64) -> Snapshot {
+        let next = self.next();
+        self.inherited.drain(..self.inherited.partition_point(|run| run.end <= next));
+        let handed = std::mem::take(&mut self.handed_since_snapshot);
+        self.reserve = (handed * 4).clamp(MIN_RESERVE, MAX_RESERVE);
+        let reserved = if self.phase == Phase::Owned { next + self.reserve } else { next };
+        (self.reserved, self.dirty) = (self.reserved.min(reserved), false);
+
+        let left = self.phase == Phase::Left;
+        let in_reach = |fate| match fate {
+            Fate::Free { attempt, due } if due <= now && !left => Fate::Held { attempt },
+            fate => fate,
+        };
+        let offset = self.open.keys().next().copied().unwrap_or(next);
+        let mut runs = Runs { list: Vec::new(), end: offset };
+        for (&open, &fate) in &self.open {
+            runs.extend_to(open, Fate::Done);
+            runs.extend_to(
+                open + 1,
+                match fate {
+                    // This process lives, so the event has not killed it.
+                    Fate::Alone { attempt } if left => Fate::Held { attempt },
+                    fate => in_reach(fate),
+                },
+            );
+        }
+        runs.extend_to(next, Fate::Done);
+        let rest = self.inherited.iter().flat_map(|r| [(r.start, Fate::FRESH), (r.end, r.fate)]);
+        for (end, fate) in rest.chain([(reserved, Fate::FRESH)]) {
+            runs.extend_to(end.min(reserved), in_reach(fate));
+            runs.extend_to(end, fate);
+        }
+        Snapshot { offset, runs: runs.list, reserved }
+    }
+
+    /// The broker has the snapshot that reserved up to here.
+    pub fn confirm(&mut self, reserved: i64) {
+        self.reserved = reserved;
+    }
+}
+
+struct Runs {
+    list: Vec<Run>,
+    end: i64,
+}
+
+impl Runs {
+    fn extend_to(&mut self, end: i64, fate: Fate) {
+        if end <= self.end {
+            return;
+        }
+        match self.list.last_mut() {
+            Some(last) if last.fate == fate => last.end = end,
+            _ => self.list.push(Run { start: self.end, end, fate }),
+        }
+        self.end = end;
+    }
+}

@@ -1,0 +1,169 @@
+//! Taking partitions over and giving them up, on the polling thread.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use tokio_util::sync::DropGuard;
+
+use super::member::{Key, Member, State};
+use super::partition::Phase;
+use super::{note, poller};
+use crate::transport::TransportError;
+use crate::transport::kafka::client::Reporter;
+use crate::transport::kafka::topics::{self, Offsets};
+
+const RETRY: Duration = Duration::from_millis(250);
+
+pub(super) type GroupConsumer = BaseConsumer<Rebalancer>;
+
+pub(super) struct Rebalancer {
+    pub member: Arc<Member>,
+    /// How long a partition that is to move waits for its running handlers.
+    pub grace: Duration,
+    /// Where partitions without a commit start, if not at their oldest event.
+    pub starts: OnceLock<Offsets>,
+    pub reporter: Reporter,
+    /// Dropped with the consumer, once that has left the group.
+    pub _alive: DropGuard,
+}
+
+impl ClientContext for Rebalancer {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        self.reporter.log(level, facility, text);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.reporter.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Rebalancer {
+    fn rebalance(
+        &self,
+        consumer: &GroupConsumer,
+        what: RDKafkaRespErr,
+        list: &mut TopicPartitionList,
+    ) {
+        let member = &self.member;
+        // A pause would outlast the assignment. The next turn of the poller makes a new one.
+        poller::set_paused(member, consumer, false);
+        let cooperative = matches!(consumer.rebalance_protocol(), RebalanceProtocol::Cooperative);
+        let done = if what == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
+            while !member.state().ended
+                && let Err(error) = self.take_over(consumer, list)
+            {
+                poller::complain(member, &error);
+                drop(member.wait(&member.wake_poller, RETRY, |_| false));
+            }
+            if cooperative { consumer.incremental_assign(list) } else { consumer.assign(list) }
+        } else {
+            self.give_up(consumer, list);
+            if cooperative { consumer.incremental_unassign(list) } else { consumer.unassign() }
+        };
+        if let Err(error) = done {
+            poller::complain(member, &error);
+        }
+    }
+}
+
+impl Rebalancer {
+    /// Reads the last owner's notes, and sets in `list` where each partition starts.
+    fn take_over(
+        &self,
+        consumer: &GroupConsumer,
+        list: &mut TopicPartitionList,
+    ) -> KafkaResult<()> {
+        let (member, timeout) = (&self.member, self.member.timeout);
+        let commits = match list.count() {
+            0 => list.clone(),
+            _ => consumer.committed_offsets(list.clone(), timeout)?,
+        };
+        let committed = topics::offsets(&commits)?;
+        let mut owned = Vec::new();
+        let (oldest, ends) = self.bounds(consumer, &commits);
+        for commit in commits.elements() {
+            let name = (commit.topic().to_owned(), commit.partition());
+            let planned = || self.starts.get()?.get(&name);
+            let start = committed.get(&name).or_else(planned).or(oldest.get(&name));
+            let start = start.copied().unwrap_or(0);
+            let mut runs = note::read(start, commit.metadata()).unwrap_or_default();
+            // What was reserved before it was even published has interrupted nobody.
+            let end = ends.get(&name).copied().unwrap_or(i64::MAX);
+            runs.retain(|run| run.start < end);
+            runs.iter_mut().for_each(|run| run.end = run.end.min(end));
+            list.set_partition_offset(&name.0, name.1, Offset::Offset(start))?;
+            owned.extend(member.key(name.0.as_bytes(), name.1).map(|key| (key, start, runs)));
+        }
+
+        let mut state = member.state();
+        if !state.stopping {
+            owned.into_iter().for_each(|(key, start, runs)| state.own(key, start, runs));
+        }
+        (state.joined, state.trouble) = (true, None);
+        member.want_commit(&mut state);
+        member.wake_fetch.notify_one();
+        Ok(())
+    }
+
+    /// Empty if a partition has no leader now, which must not hold up the others. An offset that
+    /// turns out to be too low is reset to the oldest.
+    fn bounds(&self, consumer: &GroupConsumer, list: &TopicPartitionList) -> (Offsets, Offsets) {
+        let ask = |which| topics::bounds(consumer, list, which, self.member.timeout).ok();
+        ask(Offset::Beginning).and_then(|old| Some((old, ask(Offset::End)?))).unwrap_or_default()
+    }
+
+    fn give_up(&self, consumer: &GroupConsumer, list: &TopicPartitionList) {
+        let member = &self.member;
+        let elements = list.elements();
+        let keys = elements.iter().filter_map(|e| member.key(e.topic().as_bytes(), e.partition()));
+        let keys: Vec<_> = keys.collect();
+        let lost = consumer.assignment_lost();
+        if !lost {
+            self.hand_over(&keys);
+        }
+        let mut state = member.state();
+        keys.iter().for_each(|key| state.disown(*key));
+        if lost {
+            let why = "this replica lost its membership of the group, and is joining again";
+            (state.joined, state.trouble) = (false, Some((TransportError::transient(why), None)));
+            self.announce(&mut state);
+            member.wake_fetch.notify_one();
+        }
+        // A commit that is under way must not land after the next owner's.
+        let begun = state.commits.begun;
+        drop(state);
+        drop(member.wait(&member.wake_poller, Duration::MAX, |s| s.commits.finished >= begun));
+    }
+
+    /// Lets the running handlers end, and commits for the last time.
+    fn hand_over(&self, keys: &[Key]) {
+        let member = &self.member;
+        let enter = |state: &mut State, phase| {
+            let leaving = state.partitions.iter_mut().filter(|(key, _)| keys.contains(key));
+            for (_, partition) in leaving.filter(|(_, partition)| partition.phase != Phase::Left) {
+                (partition.phase, partition.dirty) = (phase, true);
+            }
+        };
+        let mut state = member.state();
+        enter(&mut state, Phase::Revoked);
+        self.announce(&mut state);
+        drop(state);
+
+        let idle = |s: &State| s.held.entries.values().all(|at| s.phase_of(at) != Phase::Revoked);
+        let mut state = member.wait(&member.wake_poller, self.grace, idle);
+        enter(&mut state, Phase::Left);
+        let last = member.want_commit(&mut state);
+        drop(state);
+        drop(member.wait(&member.wake_poller, Duration::MAX, |s| s.commits.finished >= last));
+    }
+
+    fn announce(&self, state: &mut State) {
+        state.has_news = true;
+        self.member.losing.notify_waiters();
+    }
+}

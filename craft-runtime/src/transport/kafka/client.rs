@@ -1,0 +1,98 @@
+//! What every librdkafka client here shares: its logs, its errors, and threads for what blocks.
+
+use std::fmt::Display;
+
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use tokio::sync::{oneshot, watch};
+
+use crate::transport::TransportError;
+use crate::wire::printable;
+
+/// Passes a client's logs to `tracing`, and remembers its last error.
+#[derive(Default)]
+pub(super) struct Reporter {
+    /// In librdkafka's words, which say more than the code that a failed call returns.
+    pub last: watch::Sender<Option<(Code, String)>>,
+}
+
+impl ClientContext for Reporter {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        log(level as i32, facility, text);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
+        // That one only sums up the errors before it.
+        if code != Code::AllBrokersDown {
+            self.last.send_replace(Some((code, printable(reason))));
+        }
+    }
+}
+
+impl ConsumerContext for Reporter {}
+
+/// `level` is syslog's.
+pub(super) fn log(level: i32, facility: &str, text: &str) {
+    // CONFWARN: an option for all clients is of no use to this one.
+    if level <= RDKafkaLogLevel::Warning as i32 && facility != "CONFWARN" {
+        tracing::warn!(target: "librdkafka", facility, "{}", printable(text));
+    } else {
+        tracing::debug!(target: "librdkafka", facility, "{}", printable(text));
+    }
+}
+
+/// Says what failed, why, and the cure if there is one.
+pub(super) fn failed(what: impl Display, error: &KafkaError) -> TransportError {
+    match (error, error.rdkafka_error_code()) {
+        (_, Some(code)) => refused(what, code),
+        // Its own text has the property's value.
+        (KafkaError::ClientConfig(_, _, name, _), _) => {
+            TransportError::permanent(format!("{what}: librdkafka refuses `{name}`"))
+        }
+        (KafkaError::ClientCreation(why), _) => TransportError::permanent(format!("{what}: {why}")),
+        (other, _) => TransportError::transient(format!("{what}: {other}")),
+    }
+}
+
+/// As [`failed`], for a bare code.
+pub(super) fn refused(what: impl Display, code: Code) -> TransportError {
+    let cure = match code {
+        Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism => {
+            "check the user, the password and `mechanism`"
+        }
+        Code::TopicAuthorizationFailed
+        | Code::GroupAuthorizationFailed
+        | Code::ClusterAuthorizationFailed => "grant it to this user in the cluster's ACLs",
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
+            "make the topic's max.message.bytes and the option `message.max.bytes` agree"
+        }
+        Code::UnknownPartition => "name a partition that the topic has",
+        Code::InvalidRecord => "a compacted topic needs a key on every event",
+        Code::InvalidTimestamp => "the topic limits how far a timestamp may be from now",
+        Code::InvalidSessionTimeout => "give the group a `lease` that the broker allows",
+        Code::InconsistentGroupProtocol => {
+            "give all members one `partition.assignment.strategy`, or rename the group"
+        }
+        Code::UnsupportedFeature | Code::UnsupportedVersion => "the broker is too old for this",
+        Code::Fatal => "restart the service",
+        _ => return TransportError::transient(format!("{what}: {code}")),
+    };
+    TransportError::permanent(format!("{what}: {code}; {cure}"))
+}
+
+pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), TransportError> {
+    let thread = std::thread::Builder::new().name("craft-kafka".into()).spawn(work);
+    thread.map(drop).map_err(|e| TransportError::transient(format!("cannot start a thread: {e}")))
+}
+
+/// Not on tokio's blocking pool, whose shutdown would wait for a call that nobody awaits any more.
+pub(super) async fn blocking<T: Send + 'static>(
+    call: impl FnOnce() -> Result<T, TransportError> + Send + 'static,
+) -> Result<T, TransportError> {
+    let (sender, result) = oneshot::channel();
+    spawn(move || drop(sender.send(call())))?;
+    result.await.unwrap_or_else(|_| Err(TransportError::transient("the Kafka client panicked")))
+}

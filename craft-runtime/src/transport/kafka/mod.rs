@@ -1,0 +1,95 @@
+//! Kafka, on librdkafka, in the record format of craftgo.
+
+mod classic;
+mod client;
+mod config;
+mod ffi;
+mod publisher;
+mod reader;
+mod record;
+mod topics;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{
+    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+};
+use crate::{Error, Format};
+use config::Config;
+use publisher::Writer;
+pub use record::KafkaOptions;
+
+/// The Kafka transport, which `Bus::connect` makes for `kafka://` and `kafka+tls://`.
+/// Clones share their producer.
+#[derive(Clone)]
+pub struct Kafka {
+    config: Arc<Config>,
+    writer: Arc<Writer>,
+}
+
+impl Kafka {
+    /// Connects, and fails on a wrong address, password or certificate.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        Self::connect_with(url, &[]).await
+    }
+
+    /// Connects with options beside the URL's, which they override: craft's own or librdkafka's,
+    /// such as `("sasl.password", secret)`. They need no percent-encoding.
+    pub async fn connect_with(url: &str, options: &[(&str, &str)]) -> Result<Self, Error> {
+        let config = Arc::new(Config::parse(url, options)?);
+        Ok(Self { writer: Arc::new(Writer::connect(config.clone()).await?), config })
+    }
+}
+
+#[async_trait]
+impl Publisher for Kafka {
+    fn format(&self) -> Format {
+        Format::Bare
+    }
+
+    fn check(&self, event: &Record) -> Result<(), TransportError> {
+        topics::check_name(&event.topic)?;
+        record::check(event, self.config.max_message_bytes)
+    }
+
+    fn max_record_bytes(&self) -> usize {
+        record::max_size(self.config.max_message_bytes)
+    }
+
+    async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)> {
+        self.writer.publish(&records).await
+    }
+}
+
+#[async_trait]
+impl Subscriber for Kafka {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { redelivery: Redelivery::Local, ordered: true, knows_peers: false }
+    }
+
+    async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError> {
+        let topics = groups.iter().flat_map(|group| &group.topics);
+        let names = topics.flat_map(|topic| [&*topic.name, &*topic.dead_letter_topic]);
+        self.writer.require(names.collect()).await?;
+        let mut feeds = Vec::<Arc<dyn Feed>>::new();
+        for group in groups {
+            feeds.push(Arc::new(classic::ClassicFeed::join(&self.config, group).await?));
+        }
+        Ok(feeds)
+    }
+
+    /// Kafka has no order across partitions, so this reads one after another.
+    /// A position is `PARTITION-OFFSET`.
+    async fn read(
+        &self,
+        topic: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Record)>, TransportError> {
+        let (config, topic) = (self.config.clone(), topic.into());
+        let after = after.map(reader::parse_position).transpose()?;
+        client::blocking(move || reader::read(&config, &topic, after, limit)).await
+    }
+}

@@ -1,0 +1,14 @@
+use craft_runtime::testing::conformance::{Harness, TOPICS};
+
+use crate::cluster::{Cluster, SESSION};
+
+async fn kafka() -> Harness {
+    let cluster = Cluster::with(&TOPICS, 4).await;
+    let connect = move |builder: craft_runtime::BusBuilder| {
+        let url = cluster.url();
+        async move { builder.connect(&url).await.unwrap() }
+    };
+    Harness::new(connect).lease(SESSION)
+}
+
+craft_runtime::conformance_suite!(kafka: basic, durable, ordered);
