@@ -21,6 +21,7 @@ mod publish;
 mod registry;
 mod subscription;
 mod sync;
+mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod transport;
@@ -42,6 +43,8 @@ pub use middleware::Middleware;
 pub use plan::{Plan, PlannedConsumer, PlannedGroup};
 pub use publish::{Outgoing, Publish, Published};
 pub use subscription::{Listener, Subscription};
+#[cfg(feature = "otel")]
+pub use telemetry::Telemetry;
 pub use wire::{Format, MAX_EVENT_BYTES};
 
 /// A point in time, in UTC.

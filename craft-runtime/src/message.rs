@@ -47,6 +47,10 @@ impl Message {
         Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{scope}{count}").as_bytes()).to_string()
     }
 
+    pub(crate) fn trace_id(&self) -> Option<&str> {
+        self.0.record.trace_id()
+    }
+
     pub(crate) fn begin_run(&self) {
         self.0.follow_ups.get().inspect(|counts| lock(counts).clear());
     }

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use super::{Bus, Context};
 use crate::middleware::DynMiddleware;
+use crate::telemetry::Observer;
 use crate::transport::{self, Memory, Publisher, Subscriber, Transport};
 use crate::{Disposition, Error, Format, Middleware};
 
@@ -13,6 +14,8 @@ pub struct BusBuilder {
     source: String,
     consumer: Option<String>,
     format: Option<Format>,
+    observer: Observer,
+    log_payloads: bool,
     shutdown_timeout: Duration,
     chain: Vec<Arc<dyn DynMiddleware>>,
     required: Vec<Disposition>,
@@ -24,6 +27,8 @@ impl BusBuilder {
             source,
             consumer: None,
             format: None,
+            observer: Observer::default(),
+            log_payloads: false,
             // Leaves time to settle inside Kubernetes' grace period of 30 seconds.
             shutdown_timeout: Duration::from_secs(20),
             chain: Vec::new(),
@@ -59,6 +64,20 @@ impl BusBuilder {
     /// How long shutdown waits for running handlers before it cancels them. Default: 20 seconds.
     pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
         self.shutdown_timeout = timeout;
+        self
+    }
+
+    /// Makes spans and metrics.
+    #[cfg(feature = "otel")]
+    pub fn telemetry(mut self, telemetry: crate::Telemetry) -> Self {
+        self.observer = telemetry;
+        self
+    }
+
+    /// Adds the event's body to the log lines of failures and dead letters. Spans and metrics
+    /// never get it.
+    pub fn log_payloads(mut self) -> Self {
+        self.log_payloads = true;
         self
     }
 
@@ -99,6 +118,8 @@ impl BusBuilder {
             source: self.source,
             consumer,
             format: self.format.unwrap_or_else(|| publisher.format()),
+            observer: self.observer,
+            log_payloads: self.log_payloads,
             shutdown_timeout: self.shutdown_timeout,
             publisher,
             subscriber,

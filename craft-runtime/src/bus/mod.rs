@@ -11,6 +11,7 @@ use crate::engine::Engine;
 use crate::middleware::DynMiddleware;
 use crate::registry::Registry;
 use crate::sync::lock;
+use crate::telemetry::Observer;
 use crate::transport::{Publisher, Redelivery, Subscriber};
 use crate::{
     Disposition, Error, Failure, Format, Group, Message, Plan, Refusal, SubscribeError,
@@ -31,6 +32,8 @@ pub(crate) struct Context {
     pub source: String,
     pub consumer: String,
     pub format: Format,
+    pub observer: Observer,
+    pub log_payloads: bool,
     pub shutdown_timeout: Duration,
     pub publisher: Arc<dyn Publisher>,
     pub subscriber: Option<Arc<dyn Subscriber>>,

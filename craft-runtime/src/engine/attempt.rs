@@ -8,13 +8,14 @@ use futures_util::FutureExt;
 use tokio::time::sleep;
 
 use super::Backoff;
-use super::job::{Job, Step};
+use super::job::{Job, Step, log_failure};
 use super::pump::Pump;
 use super::trouble::Activity;
 use crate::failure::Verdict;
 use crate::middleware::{panicked, run_chain};
+use crate::telemetry::Tally;
 use crate::transport::{History, Mark, Outcome, Redelivery};
-use crate::wire::{Contents, REPLAY_GROUP, printable};
+use crate::wire::{Contents, REPLAY_GROUP};
 use crate::{Failure, Message, Reason, Subscription};
 
 const MAX_DELAY: Duration = Duration::from_hours(366 * 24);
@@ -29,44 +30,31 @@ pub(super) enum Ending {
     Unavailable(Failure),
 }
 
-macro_rules! log {
-    ($level:ident, $pump:expr, $message:expr, $failure:expr, $($text:tt)*) => {
-        tracing::$level!(
-            group = $pump.group.name,
-            topic = $message.topic(),
-            event_id = $message.id(),
-            correlation_id = $message.correlation_id(),
-            attempt = $message.attempt(),
-            error = printable(&$failure),
-            $($text)*
-        )
-    };
-}
-
 pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
-    let delivery = &job.delivery;
+    let (delivery, router) = (&job.delivery, &pump.routers[job.topic]);
     let unreadable =
-        |error, id| Ending::Step(Step::reject(Reason::DeserializationFailed, error, id));
+        |error: &str| Ending::Step(Step::reject(Reason::DeserializationFailed, error, None));
     if delivery.record.header(REPLAY_GROUP).is_some_and(|group| group != pump.group.name) {
-        return Ending::Step(Step::Settle(Outcome::Ack));
+        return Ending::Step(job.ack(Tally::NoHandler));
     }
     if let Some(defect) = &delivery.defect {
-        return unreadable(&*defect.error, None);
+        return unreadable(&defect.error);
     }
     let mut event = match pump.bus.format.read(&delivery.record) {
         Ok(event) => event,
-        Err(error) => {
-            return Ending::Step(Step::reject(Reason::DeserializationFailed, error, None));
-        }
+        Err(error) => return unreadable(&error),
     };
-    let subscription = match pump.routers[job.topic].route(&mut event) {
+    let route = router.route(&mut event);
+    let typed = matches!(route, Ok(Some(found)) if found.listener.kind.is_some());
+    router.observer.identify(&mut job.observation, &delivery.record, &event, typed);
+    let subscription = match route {
         Ok(Some(subscription)) => subscription,
         Ok(None) => return Ending::Step(pass_on_or_skip(pump, job, &event).await),
-        Err(error) => return unreadable(error, Some(&*event.id)),
+        Err(error) => return unreadable(error),
     };
     let message = Message::new(delivery.record.clone(), event, delivery.attempt, pump.group.name);
-    match call_with_retries(pump, subscription, &message).await {
-        Some(Ok(())) => Ending::Step(Step::Settle(Outcome::Ack)),
+    match call_with_retries(pump, job, subscription, &message).await {
+        Some(Ok(())) => Ending::Step(job.ack(Tally::Processed)),
         Some(Err(failure)) => Box::pin(judge(pump, job, &message, failure)).await,
         None => Ending::Step(Step::Settle(job.hand_back())),
     }
@@ -83,7 +71,7 @@ async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Contents) -> Step {
     };
     if peer_handles == Some(false) {
         tracing::debug!(group, topic, event_id, event_type, "skipped: no listener");
-        return Step::Settle(Outcome::Ack);
+        return job.ack(Tally::NoHandler);
     }
     tracing::debug!(group, topic, event_id, event_type, "left to another replica");
     let delay = (pump.group.lease / 6).min(Duration::from_secs(1));
@@ -97,6 +85,7 @@ async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Contents) -> Step {
 /// `None` if shutdown interrupts it.
 async fn call_with_retries(
     pump: &Pump,
+    job: &Job,
     subscription: &Arc<Subscription>,
     message: &Message,
 ) -> Option<Result<(), Failure>> {
@@ -105,14 +94,15 @@ async fn call_with_retries(
     let mut retries = 0;
     loop {
         // The chain catches its own panics; this catches one in a destructor, on cancellation.
-        let call = AssertUnwindSafe(call(pump, subscription, message)).catch_unwind();
+        let call = AssertUnwindSafe(call(pump, job, subscription, message)).catch_unwind();
         match call.await.unwrap_or_else(|panic| Some(Err(panicked(&*panic))))? {
             Err(failure)
                 if retries < group.retries
                     && matches!(failure.verdict, Verdict::Retry | Verdict::Panic) =>
             {
                 retries += 1;
-                log!(debug, pump, message, failure, "retry {retries} in place");
+                pump.routers[job.topic].observer.retry(&job.observation, retries, &failure);
+                log_failure!(debug, pump, job, Some(message), &failure, "retry {retries} in place");
                 pump.shared.stop.run_until_cancelled(sleep(backoff.next())).await?;
             }
             result => return Some(result),
@@ -122,16 +112,15 @@ async fn call_with_retries(
 
 async fn call(
     pump: &Pump,
+    job: &Job,
     subscription: &Arc<Subscription>,
     message: &Message,
 ) -> Option<Result<(), Failure>> {
-    let timeout = pump.group.timeout;
+    let (timeout, chain) = (pump.group.timeout, run_chain(subscription, 0, message.clone()));
     // Biased and lazy: a handler that is done at its first poll costs no timer.
     tokio::select! {
         biased;
-        result = HANDLING.scope(message.clone(), run_chain(subscription, 0, message.clone())) => {
-            Some(result)
-        }
+        result = job.observation.around(HANDLING.scope(message.clone(), chain)) => Some(result),
         () = async { sleep(timeout).await } => {
             let error = format!("the handler was cancelled at the group's timeout of {timeout:?}");
             Some(Err(Failure::new(Verdict::Timeout, error)))
@@ -143,20 +132,28 @@ async fn call(
 async fn judge(pump: &Pump, job: &mut Job, message: &Message, failure: Failure) -> Ending {
     let attempt = message.attempt();
     let is_last = attempt >= pump.group.max_deliveries || pump.can.redelivery == Redelivery::Never;
-    let reject = |reason| Step::reject(reason, &failure, Some(message.id()));
+    let reject = |reason| Step::reject(reason, &failure, Some(message));
     Ending::Step(match failure.verdict {
         Verdict::Unavailable => return Ending::Unavailable(failure),
         Verdict::Discard => {
-            log!(warn, pump, message, failure, "discarded");
-            Step::Settle(Outcome::Ack)
+            log_failure!(warn, pump, job, Some(message), &failure, "discarded");
+            job.ack(Tally::Discarded)
         }
         Verdict::Permanent => reject(Reason::Permanent),
         Verdict::BadPayload => reject(Reason::DeserializationFailed),
         Verdict::RedeliverAfter(delay) => redeliver(pump, job, attempt, delay).await,
         _ if is_last => reject(Reason::MaxAttemptsExceeded),
         Verdict::Retry | Verdict::Panic | Verdict::Timeout => {
+            job.tally = if failure.is_panic() { Tally::Panicked } else { Tally::Retryable };
             let delay = pump.group.delay_after(attempt);
-            log!(warn, pump, message, failure, "failed; redelivering in {delay:?}");
+            log_failure!(
+                warn,
+                pump,
+                job,
+                Some(message),
+                &failure,
+                "failed; redelivering in {delay:?}"
+            );
             redeliver(pump, job, attempt + 1, delay).await
         }
     })

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::job::Job;
 use super::pump::Pump;
 use super::trouble::Activity;
+use crate::telemetry::{Observation, Tally};
 use crate::transport::{Budget, Delivery, History, Mark};
 
 pub(super) async fn run(pump: &Arc<Pump>) {
@@ -74,7 +75,8 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
         bytes += size;
         topics.extend((topics.last() != Some(&topic)).then_some(topic));
         let batch = state.batches;
-        state.lanes.push(Job { delivery, topic, lane, size, batch });
+        let (observation, tally) = (Observation::default(), Tally::HandedBack);
+        state.lanes.push(Job { delivery, topic, lane, size, batch, observation, tally });
     }
     state.held += count;
     state.held_bytes += bytes;

@@ -1,9 +1,8 @@
 use std::time::Duration;
 
-use bytestring::ByteString;
-
-use crate::Reason;
+use crate::telemetry::{Observation, Tally};
 use crate::transport::{Delivery, Outcome};
+use crate::{Message, Reason};
 
 /// A delivery on its way through a pump.
 pub(super) struct Job {
@@ -15,6 +14,9 @@ pub(super) struct Job {
     pub size: usize,
     /// Which of the pump's fetches brought it.
     pub batch: u64,
+    pub observation: Observation,
+    /// How its current delivery counts, unless that ends in a rejection.
+    pub tally: Tally,
 }
 
 /// What a worker decided for a job.
@@ -29,10 +31,15 @@ pub(super) struct Rejection {
     pub reason: Reason,
     pub error: String,
     /// Unknown for an event that could not be read.
-    pub event_id: Option<ByteString>,
+    pub message: Option<Message>,
 }
 
 impl Job {
+    pub fn ack(&mut self, tally: Tally) -> Step {
+        self.tally = tally;
+        Step::Settle(Outcome::Ack)
+    }
+
     /// Gives the event back as it came, without spending an attempt.
     pub fn hand_back(&self) -> Outcome {
         Outcome::Release { attempt: self.delivery.attempt, delay: self.delivery.wait }
@@ -40,8 +47,28 @@ impl Job {
 }
 
 impl Step {
-    pub fn reject(reason: Reason, error: impl ToString, event_id: Option<&str>) -> Self {
-        let (error, event_id) = (error.to_string(), event_id.map(Into::into));
-        Self::Reject(Rejection { reason, error, event_id })
+    pub fn reject(reason: Reason, error: impl ToString, message: Option<&Message>) -> Self {
+        Self::Reject(Rejection { reason, error: error.to_string(), message: message.cloned() })
     }
 }
+
+/// Logs an error of a job, with all that finds its event again.
+macro_rules! log_failure {
+    ($level:ident, $pump:expr, $job:expr, $message:expr, $error:expr, $($rest:tt)*) => {{
+        let (delivery, message): (_, Option<&$crate::Message>) = (&$job.delivery, $message);
+        let record = &delivery.record;
+        tracing::$level!(
+            group = $pump.group.name,
+            topic = &*record.topic,
+            event_id = message.map_or(&*record.id, |message| message.id()),
+            correlation_id = message.map(|message| message.correlation_id()),
+            trace_id = $job.observation.trace_id().as_deref().or(record.trace_id()),
+            attempt = delivery.attempt,
+            error = $crate::wire::printable($error),
+            payload = $pump.bus.log_payloads.then(|| String::from_utf8_lossy(&record.body)).as_deref(),
+            $($rest)*
+        )
+    }};
+}
+
+pub(super) use log_failure;

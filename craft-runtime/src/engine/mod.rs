@@ -59,6 +59,14 @@ struct Shared {
     emptied: Notify,
 }
 
+/// What the gauges need of one pump.
+#[cfg(feature = "otel")]
+pub(crate) struct Reading {
+    pub group: &'static str,
+    pub topics: Vec<String>,
+    pub in_flight: Box<dyn Fn() -> usize + Send + Sync>,
+}
+
 impl Engine {
     pub async fn start(
         bus: &Arc<Context>,
@@ -85,7 +93,22 @@ impl Engine {
             let task = tokio::spawn(supervisor::run(pump.clone()));
             engine.supervisors.push(task.map(Result::unwrap_or_default).boxed().shared());
         }
+        bus.observer.watch(bus, &engine);
         Ok(engine)
+    }
+
+    #[cfg(feature = "otel")]
+    pub fn readings(&self) -> impl Iterator<Item = Reading> {
+        self.pumps.iter().cloned().map(|pump| Reading {
+            group: pump.group.name,
+            topics: pump.routers.iter().map(|router| router.topic.to_string()).collect(),
+            in_flight: Box::new(move || pump.state().held),
+        })
+    }
+
+    #[cfg(feature = "otel")]
+    pub fn stop_token(&self) -> CancellationToken {
+        self.shared.stop.clone()
     }
 
     pub async fn stopping(&self) {

@@ -57,7 +57,7 @@ impl Pump {
             pause: pause.clone(),
             feed: feed.clone(),
             can,
-            routers: topics.iter().map(|topic| Router::new(topic, &routes.topics[topic])).collect(),
+            routers: topics.iter().map(|topic| Router::new(bus, routes, topic)).collect(),
             troubles: Troubles::new(routes.settings.name, &topics),
             state: Mutex::new(State::new(&routes.settings, topics.len())),
             wake_fetcher: Notify::new(),

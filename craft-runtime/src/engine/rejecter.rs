@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Backoff;
-use super::job::{Job, Rejection};
+use super::job::{Job, Rejection, log_failure};
 use super::pump::Pump;
 use super::trouble::Activity;
 use crate::Format;
 use crate::transport::{Outcome, Record, TransportError};
+use crate::wire::bare;
 use crate::wire::dead_letter::{self, Cause};
-use crate::wire::{bare, printable};
 
 struct Letter {
     job: Job,
@@ -54,17 +54,19 @@ async fn write(pump: &Arc<Pump>, letters: &mut Vec<Letter>) -> Result<(), Transp
         letter
             .records
             .retain(|_| indices.next().is_some_and(|index| failures.contains_key(&index)));
+        let Rejection { reason, error, message } = &letter.rejection;
+        pump.routers[letter.job.topic].observer.dead_letter(*reason, letter.records.is_empty());
         if !letter.records.is_empty() {
             letters.push(letter);
             continue;
         }
-        tracing::warn!(
-            group = pump.group.name,
-            topic = &*letter.job.delivery.record.topic,
-            event_id = letter.rejection.event_id.as_deref(),
-            attempt = letter.job.delivery.attempt,
-            reason = letter.rejection.reason.as_str(),
-            error = printable(&letter.rejection.error),
+        log_failure!(
+            warn,
+            pump,
+            letter.job,
+            message.as_ref(),
+            error,
+            reason = reason.as_str(),
             "dead-lettered"
         );
         pump.conclude(&mut pump.state(), &letter.job, Outcome::Reject);

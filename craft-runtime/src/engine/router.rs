@@ -10,11 +10,15 @@ use super::job::Job;
 use super::pump::Pump;
 use super::trouble::Activity;
 use crate::Subscription;
+use crate::bus::Context;
+use crate::registry::GroupRoutes;
+use crate::telemetry::TopicObserver;
 use crate::transport::Listeners;
 use crate::wire::{self, Contents};
 
 pub(super) struct Router {
     pub topic: ByteString,
+    pub observer: TopicObserver,
     raw: Option<Arc<Subscription>>,
     /// By contract, one for each major.
     typed: FxHashMap<String, Vec<(u64, Arc<Subscription>)>>,
@@ -23,9 +27,9 @@ pub(super) struct Router {
 }
 
 impl Router {
-    pub fn new(topic: &ByteString, subscriptions: &[Arc<Subscription>]) -> Self {
+    pub fn new(bus: &Context, routes: &GroupRoutes, topic: &ByteString) -> Self {
         let (mut raw, mut typed) = (None, FxHashMap::<_, Vec<_>>::default());
-        for subscription in subscriptions.iter().cloned() {
+        for subscription in routes.topics[topic].iter().cloned() {
             match subscription.listener.kind.clone() {
                 Some(kind) => {
                     typed.entry(kind.contract).or_default().push((kind.major.into(), subscription));
@@ -33,7 +37,9 @@ impl Router {
                 None => raw = Some(subscription),
             }
         }
-        Self { topic: topic.clone(), raw, typed, peers: Mutex::default() }
+        let contracts: Vec<_> = typed.keys().map(String::as_str).collect();
+        let observer = bus.observer.topic(bus, routes.settings.name, topic, &contracts);
+        Self { topic: topic.clone(), observer, raw, typed, peers: Mutex::default() }
     }
 
     /// The listener, if this replica has one. Fills in the type and version of a bare message that

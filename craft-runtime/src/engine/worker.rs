@@ -12,7 +12,8 @@ use super::pump::Pump;
 use super::solo::Turn;
 use super::trouble::Activity;
 use crate::Reason;
-use crate::transport::{History, Mark, Outcome};
+use crate::telemetry::Tally;
+use crate::transport::{Delivery, History, Mark, Outcome};
 
 /// Handlers that never wait would otherwise keep the fetcher and the lease from running.
 const YIELD_EVERY: Duration = Duration::from_micros(500);
@@ -30,8 +31,10 @@ pub(super) async fn run(pump: Arc<Pump>, slot: usize, mut job: Job) {
     let (topic, mut yielded) = (job.topic, worker.now);
     loop {
         let started = worker.now;
-        let step = worker.deliver(&mut job).await;
-        worker.now = Instant::now();
+        let step = match std::mem::take(&mut job.delivery.wait) {
+            Duration::ZERO => worker.observe(&mut job).await,
+            wait => Step::Wait(wait),
+        };
         worker.turn.take_if(|turn| !pump.shared.solo.still_serves(turn));
         // Freed after the lock is.
         let record = job.delivery.record.clone();
@@ -61,12 +64,24 @@ pub(super) async fn run(pump: Arc<Pump>, slot: usize, mut job: Job) {
 }
 
 impl Worker<'_> {
+    async fn observe(&mut self, job: &mut Job) -> Step {
+        let (observer, started) = (&self.pump.routers[job.topic].observer, self.now);
+        let Delivery { receipt, record, attempt, .. } = &job.delivery;
+        job.observation = observer.begin(&*self.pump.feed, *receipt, record, *attempt);
+        job.tally = Tally::HandedBack;
+        let step = self.deliver(job).await;
+        self.now = Instant::now();
+        let tally = match &step {
+            Step::Reject(rejection) => Tally::Rejected(rejection.reason),
+            _ => job.tally,
+        };
+        observer.end(&job.observation, tally, self.now - started);
+        step
+    }
+
     async fn deliver(&mut self, job: &mut Job) -> Step {
-        let (pump, delivery) = (self.pump, &mut job.delivery);
+        let (pump, delivery) = (self.pump, &job.delivery);
         let (group, alone) = (&pump.group, delivery.history != History::Clean);
-        if !delivery.wait.is_zero() {
-            return Step::Wait(std::mem::take(&mut delivery.wait));
-        }
         if delivery.history == History::Crashed && delivery.attempt >= group.max_deliveries {
             let error = "the process died while this event was being handled";
             return Step::reject(Reason::MaxAttemptsExceeded, error, None);

@@ -44,6 +44,7 @@ impl Drop for Line {
                     event_type = self.message.event_type(),
                     event_id = self.message.id(),
                     correlation_id = self.message.correlation_id(),
+                    trace_id = self.message.trace_id(),
                     attempt = self.message.attempt(),
                     took = ?self.started.elapsed(),
                     $($rest)*

@@ -13,6 +13,8 @@ use uuid::{ContextV7, Uuid};
 pub use outgoing::Outgoing;
 
 use crate::sync::lock;
+use crate::telemetry::Sending;
+use crate::transport::{Record, TransportError};
 use crate::{Bus, Message, PublishAllError, PublishError, Timestamp};
 
 /// An event's id and time.
@@ -89,8 +91,9 @@ impl<'a> IntoFuture for Publish<'a> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let (record, published) = self.event.for_broker(&self.bus.context)?;
-            match self.bus.context.publisher.publish(vec![record]).await.pop() {
+            let mut sending = Sending::default();
+            let (record, published) = self.event.stamp(&self.bus.context, Some(&mut sending))?;
+            match self.bus.send(vec![record], sending).await.pop() {
                 None => Ok(published),
                 Some((_, error)) => Err(error.into()),
             }
@@ -112,17 +115,17 @@ impl Bus {
         &self,
         events: I,
     ) -> impl Future<Output = Result<Vec<Published>, PublishAllError>> + Send + use<'_, I> {
+        let mut sending = Sending::default();
         // Outside the future, so that it is `Send` whatever the iterator is.
         let prepared: Result<(Vec<_>, Vec<_>), _> = (events.into_iter().enumerate())
             .map(|(index, event)| {
-                (event.for_broker(&self.context))
+                (event.stamp(&self.context, Some(&mut sending)))
                     .map_err(|error| PublishAllError::Refused { index, error })
             })
             .collect();
         async move {
             let (records, events) = prepared?;
-            let mut failures = self.context.publisher.publish(records).await;
-            failures.sort_by_key(|(index, _)| *index);
+            let failures = self.send(records, sending).await;
             match failures.first() {
                 None => Ok(events),
                 Some((_, error)) => Err(PublishAllError::Partial {
@@ -132,6 +135,14 @@ impl Bus {
                 }),
             }
         }
+    }
+
+    /// Gives the records that are not confirmed, by ascending index.
+    async fn send(&self, records: Vec<Record>, sending: Sending) -> Vec<(usize, TransportError)> {
+        let mut failures = self.context.publisher.publish(records).await;
+        failures.sort_by_key(|(index, _)| *index);
+        self.context.observer.sent(sending, &failures);
+        failures
     }
 }
 

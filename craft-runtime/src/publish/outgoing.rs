@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::{Published, new_id};
 use crate::bus::Context;
 use crate::engine::HANDLING;
+use crate::telemetry::Sending;
 use crate::transport::Record;
 use crate::wire::{self, Contents};
 use crate::{Contract, MAX_EVENT_BYTES, Message, PayloadError, PublishError, Timestamp};
@@ -115,16 +116,31 @@ impl Outgoing {
         self
     }
 
-    /// Like [`into_record`](Self::into_record), for an event that goes straight to the broker.
-    pub(super) fn for_broker(self, bus: &Context) -> Result<(Record, Published), PublishError> {
-        if self.record.deliver_at.is_some() && !bus.publisher.can_delay() {
-            return Err(PublishError::CannotDelay);
-        }
-        self.into_record(bus)
+    /// The record of an event that is stored now and sent later, in the caller's trace.
+    pub(crate) fn into_record(self, bus: &Context) -> Result<(Record, Published), PublishError> {
+        self.stamp(bus, None)
     }
 
     /// Checks the event, stamps it with an id and a time, and puts it in the bus's format.
-    pub(crate) fn into_record(self, bus: &Context) -> Result<(Record, Published), PublishError> {
+    /// With `sending`, it goes straight to the broker.
+    pub(super) fn stamp(
+        self,
+        bus: &Context,
+        sending: Option<&mut Sending>,
+    ) -> Result<(Record, Published), PublishError> {
+        let (topic, contract) = (self.record.topic.clone(), self.record.event_type.clone());
+        (self.try_stamp(bus, sending))
+            .inspect_err(|error| bus.observer.refused(&topic, &contract, error))
+    }
+
+    fn try_stamp(
+        self,
+        bus: &Context,
+        sending: Option<&mut Sending>,
+    ) -> Result<(Record, Published), PublishError> {
+        if self.record.deliver_at.is_some() && sending.is_some() && !bus.publisher.can_delay() {
+            return Err(PublishError::CannotDelay);
+        }
         let mut record = self.record;
         let payload = self.payload.map_err(|error| PublishError::Invalid {
             contract: record.event_type.to_string(),
@@ -156,6 +172,10 @@ impl Outgoing {
             payload: &payload,
         };
         bus.format.write(&contents, &mut record);
+        match sending {
+            Some(sending) => bus.observer.send(bus, sending, &mut record, &contents),
+            None => bus.observer.inject(&mut record),
+        }
         record.id = id.clone();
         record.timestamp = Some(timestamp);
         if record.size() > MAX_EVENT_BYTES {

@@ -55,6 +55,11 @@ pub trait Feed: Send + Sync + 'static {
     /// Whether the whole group has read and settled every event of these topics.
     async fn is_drained(&self) -> Result<bool, TransportError>;
 
+    /// Where the broker keeps this delivery's event, for spans.
+    fn position(&self, _receipt: Receipt) -> Option<String> {
+        None
+    }
+
     /// Whether it waits for another replica of an ordered group to go.
     fn is_standing_by(&self) -> bool {
         false

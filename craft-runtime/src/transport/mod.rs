@@ -46,6 +46,16 @@ pub trait Publisher: Send + Sync + 'static {
         Format::Envelope
     }
 
+    /// The broker's name in spans, as OpenTelemetry's `messaging.system`.
+    fn system(&self) -> &'static str {
+        "craft"
+    }
+
+    /// What the broker calls this topic, for spans.
+    fn destination(&self, topic: &str) -> String {
+        topic.into()
+    }
+
     /// Refuses an event that this broker cannot carry, before any of its batch is sent.
     fn check(&self, _event: &Record) -> Result<(), TransportError> {
         Ok(())

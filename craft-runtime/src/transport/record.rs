@@ -40,6 +40,11 @@ impl Record {
         self.headers.iter().rev().find(|(known, _)| known == name).map(|(_, value)| value)
     }
 
+    /// The trace id in its W3C `traceparent` header.
+    pub(crate) fn trace_id(&self) -> Option<&str> {
+        self.header("traceparent")?.split('-').nth(1).filter(|id| id.len() == 32)
+    }
+
     /// The last option of type `T`.
     pub fn option<T: Any>(&self) -> Option<&T> {
         self.options.iter().rev().find_map(|option| option.downcast_ref())

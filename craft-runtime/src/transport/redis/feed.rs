@@ -222,6 +222,10 @@ impl Feed for RedisFeed {
         self.member.call("drained", NO_ARGUMENTS).await
     }
 
+    fn position(&self, receipt: Receipt) -> Option<String> {
+        lock(&self.state).own_id(&receipt).map(|id| id.escape_ascii().to_string())
+    }
+
     fn is_standing_by(&self) -> bool {
         self.ordered && lock(&self.state).leads_until.is_none()
     }

@@ -75,6 +75,14 @@ fn check_server(info: &InfoDict) -> Result<(), TransportError> {
 
 #[async_trait]
 impl Publisher for Redis {
+    fn system(&self) -> &'static str {
+        "redis"
+    }
+
+    fn destination(&self, topic: &str) -> String {
+        self.link.config.stream(topic)
+    }
+
     fn check(&self, event: &Record) -> Result<(), TransportError> {
         if self.link.config.prefix == "foi" && !is_foi_event_type(&event.event_type) {
             return Err(TransportError::permanent(format!(

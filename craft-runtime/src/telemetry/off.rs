@@ -1,0 +1,65 @@
+//! Without the `otel` feature, observing is nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Tally;
+use crate::bus::Context;
+use crate::engine::Engine;
+use crate::transport::{Feed, Receipt, Record, TransportError};
+use crate::wire::Contents;
+use crate::{Failure, PublishError, Reason};
+
+#[derive(Clone, Default)]
+pub(crate) struct Observer {}
+pub(crate) struct TopicObserver;
+#[derive(Default)]
+pub(crate) struct Observation {}
+#[derive(Default)]
+pub(crate) struct Sending {}
+
+impl Observer {
+    pub fn topic(
+        &self,
+        _: &Context,
+        _group: &'static str,
+        _topic: &str,
+        _: &[&str],
+    ) -> TopicObserver {
+        TopicObserver
+    }
+
+    pub fn watch(&self, _: &Arc<Context>, _: &Engine) {}
+
+    pub fn inject(&self, _: &mut Record) {}
+
+    pub fn refused(&self, _topic: &str, _contract: &str, _: &PublishError) {}
+
+    pub fn send(&self, _: &Context, _: &mut Sending, _: &mut Record, _: &Contents<&str>) {}
+
+    pub fn sent(&self, _: Sending, _failures: &[(usize, TransportError)]) {}
+}
+
+impl TopicObserver {
+    pub fn begin(&self, _: &dyn Feed, _: Receipt, _: &Record, _attempt: u32) -> Observation {
+        Observation {}
+    }
+
+    pub fn identify(&self, _: &mut Observation, _: &Record, _: &Contents, _typed: bool) {}
+
+    pub fn retry(&self, _: &Observation, _count: u32, _: &Failure) {}
+
+    pub fn end(&self, _: &Observation, _: Tally, _took: Duration) {}
+
+    pub fn dead_letter(&self, _: Reason, _confirmed: bool) {}
+}
+
+impl Observation {
+    pub fn trace_id(&self) -> Option<String> {
+        None
+    }
+
+    pub fn around<F: Future>(&self, handler: F) -> F {
+        handler
+    }
+}
