@@ -1,9 +1,14 @@
 //! The `craft` command. Exit 0: fine. Exit 1: the input has errors, or the check failed.
 //! Exit 2: wrong usage.
 
+mod broker;
 mod commands;
+mod event_json;
 mod input;
 mod manifest;
+mod payloads;
+mod terminal;
+mod time;
 
 use std::error::Error;
 use std::io::{self, Write};

@@ -1,7 +1,12 @@
 //! One file per command, each with its `Args` and their `run`.
 
 mod check;
+mod completions;
+mod dlq;
 mod generate;
+mod groups;
+mod publish;
+mod tail;
 mod validate;
 
 use crate::Outcome;
@@ -14,6 +19,16 @@ pub enum Command {
     Gen(generate::Args),
     /// Check a JSON payload against a contract
     Validate(validate::Args),
+    /// Validate JSON payloads against a contract, and publish them
+    Publish(publish::Args),
+    /// Follow a topic, without joining a group
+    Tail(tail::Args),
+    /// Show groups with their lag; rewind or delete one
+    Groups(groups::Args),
+    /// List, show, replay or purge dead letters
+    Dlq(dlq::Args),
+    /// Print the completion script for a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -22,6 +37,11 @@ impl Command {
             Self::Check(args) => args.run(),
             Self::Gen(args) => args.run(),
             Self::Validate(args) => args.run(),
+            Self::Publish(args) => args.run(),
+            Self::Tail(args) => args.run(),
+            Self::Groups(args) => args.run(),
+            Self::Dlq(args) => args.run(),
+            Self::Completions(args) => args.run(),
         }
     }
 }

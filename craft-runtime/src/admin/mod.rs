@@ -36,7 +36,7 @@ pub use tally::Tally;
 pub use crate::transport::{Backlog, Scope, Since, StoredGroup};
 
 use crate::transport::{Operator, Subscriber};
-use crate::{Bus, Error};
+use crate::{Bus, Error, Outgoing, PublishError};
 
 /// An operator's view of a broker. It joins no group. Cheap to clone.
 #[derive(Clone)]
@@ -48,6 +48,11 @@ impl Admin {
     /// Connects to the broker that the URL names, as [`Bus::connect`] does.
     pub async fn connect(url: &str) -> Result<Self, Error> {
         Ok(Bus::connect("craft", url).await?.admin())
+    }
+
+    /// Fails if publishing would refuse `event`, say for its size or a header, and sends nothing.
+    pub fn check(&self, event: Outgoing) -> Result<(), PublishError> {
+        event.into_record(&self.bus.context).map(drop)
     }
 
     fn subscriber(&self) -> Result<&dyn Subscriber, AdminError> {

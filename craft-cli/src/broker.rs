@@ -1,0 +1,53 @@
+//! What the commands that talk to a broker share.
+
+use craft_runtime::admin::Admin;
+use craft_runtime::{Bus, BusBuilder, Error};
+
+use crate::{Outcome, terminal};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The broker, such as redis://127.0.0.1:6379
+    #[arg(long, env = "CRAFT_URL", hide_env_values = true, global = true)]
+    url: Option<String>,
+    /// Print one JSON object a line, for scripts
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Options {
+    pub async fn connect(&self, builder: BusBuilder) -> Result<Bus, String> {
+        // clap cannot require an option that subcommands share.
+        let Some(url) = self.url.as_deref().filter(|url| !url.trim().is_empty()) else {
+            wrong_usage("name the broker with --url URL, or in CRAFT_URL");
+        };
+        builder.connect(url).await.map_err(|error| match error {
+            Error::MissingFeature { scheme, feature } => format!(
+                "this craft was built without `{scheme}://`; install it with `--features {feature}`"
+            ),
+            other => other.to_string(),
+        })
+    }
+
+    pub async fn admin(&self) -> Result<Admin, String> {
+        Ok(self.connect(Bus::builder("craft")).await?.admin())
+    }
+}
+
+/// Exits as clap does.
+pub fn wrong_usage(cure: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{cure}\n")).exit()
+}
+
+/// Runs a command, with the library's warnings on standard error.
+pub fn run(command: impl Future<Output = Outcome>) -> Outcome {
+    let warnings = tracing_subscriber::fmt().with_writer(std::io::stderr);
+    let only_warnings = tracing_subscriber::filter::LevelFilter::WARN;
+    warnings.with_max_level(only_warnings).without_time().with_target(false).init();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // An error may quote a name that came from the broker.
+    runtime.block_on(command).map_err(|error| match error.is::<std::io::Error>() {
+        true => error,
+        false => terminal::safe(&error.to_string()).into(),
+    })
+}

@@ -1,0 +1,55 @@
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use craft_runtime::admin::Admin;
+
+use super::{Selection, show};
+use crate::terminal::{Table, count, note};
+use crate::{Outcome, time};
+
+const ERROR_CHARS: usize = 80;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Args {
+    pub async fn run(self, admin: &Admin, json: bool) -> Outcome {
+        let mut letters =
+            admin.dead_letters(&self.selection.topic, self.selection.filter()).await?;
+        let mut table = Table::new(["DEAD-LETTERED", "ID", "GROUP", "REASON", "ATTEMPTS", "ERROR"]);
+        let mut out = BufWriter::new(io::stdout());
+        while let Some(letter) = letters.next().await? {
+            if json {
+                show::write_json(&mut out, &letter)?;
+                continue;
+            }
+            let (event, mut chars) = (letter.message(), letter.error.chars());
+            let mut error: String = chars.by_ref().take(ERROR_CHARS).collect();
+            error.extend(chars.next().map(|_| '…'));
+            table.row([
+                &time::short(letter.dead_lettered_at),
+                event.as_ref().map_or(&letter.id, |event| event.id()),
+                &letter.group,
+                letter.reason.as_str(),
+                &letter.attempts.to_string(),
+                &error,
+            ])?;
+        }
+        table.flush()?;
+        out.flush()?;
+        if table.rows == 0 && !json {
+            note(&self.selection.nothing_found())?;
+        }
+        if letters.strays() > 0 {
+            let strays = count(letters.strays(), "record");
+            note(&format!(
+                "passed over {strays} of another kind; `craft tail` shows such records"
+            ))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,187 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use craft_codegen::{Contract, Design};
+use craft_runtime::{Bus, Format, Outgoing, PublishAllError, Published};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::terminal::{Progress, compact_json, count, note, say, write_json_line};
+use crate::{Outcome, broker, input, payloads};
+
+const BATCH: usize = 5000;
+const LISTED_LINES: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The contract's name, such as orders.Placed; orders.Placed@2 picks a major
+    contract: String,
+    /// One JSON payload, or JSON Lines [default: standard input]
+    file: Option<PathBuf>,
+    /// The design's folder
+    #[arg(long, value_name = "DIR", default_value = "design")]
+    design: PathBuf,
+    /// The ordering key of every event
+    #[arg(long, conflicts_with = "key_field")]
+    key: Option<String>,
+    /// Take each event's key from this field of its payload
+    #[arg(long, value_name = "FIELD")]
+    key_field: Option<String>,
+    /// A header for every event; can be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = header)]
+    header: Vec<(String, String)>,
+    /// The correlation id of every event [default: a new one for each]
+    #[arg(long, value_name = "ID")]
+    correlation_id: Option<String>,
+    /// The dedup id, for a single payload
+    #[arg(long, value_name = "ID")]
+    dedup_id: Option<String>,
+    /// The service that listeners see as the publisher
+    #[arg(long, value_name = "NAME", default_value = "craft")]
+    source: String,
+    /// For services that do not use their broker's usual format
+    #[arg(long, value_parser = ["envelope", "bare"])]
+    format: Option<String>,
+    /// Check everything, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    broker: broker::Options,
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let design = Design::load(&self.design)?;
+        let contract = design.contract(&self.contract)?;
+        let text = input::text(self.file.as_deref())?;
+        let payloads = payloads::split(&text);
+        if payloads.is_empty() {
+            return Err("the input is empty; give one JSON payload, or JSON Lines".into());
+        }
+        if self.dedup_id.is_some() && payloads.len() > 1 {
+            broker::wrong_usage(
+                "--dedup-id would make repeats of all but one event; send one payload",
+            );
+        }
+        refuse_faults(payloads.iter().map(|(line, payload)| {
+            let valid = |json: &RawValue| {
+                contract.validate(json.get()).map_err(|error| error.to_string())?;
+                self.key_of(json).map(drop)
+            };
+            (*line, payload.clone().and_then(valid))
+        }))?;
+        let payloads: Vec<_> =
+            payloads.into_iter().filter_map(|(n, json)| Some((n, json.ok()?))).collect();
+        broker::run(self.publish(contract, &payloads))
+    }
+
+    async fn publish(&self, contract: Contract<'_>, payloads: &[(usize, &RawValue)]) -> Outcome {
+        let builder = Bus::builder(&self.source);
+        let bus = self.broker.connect(match self.format.as_deref() {
+            Some("bare") => builder.format(Format::Bare),
+            Some(_) => builder.format(Format::Envelope),
+            None => builder,
+        });
+        let bus = bus.await?;
+        let admin = bus.admin();
+        refuse_faults(payloads.iter().map(|&(line, json)| {
+            let fits = |event| admin.check(event).map_err(|error| error.to_string());
+            (line, self.event(contract, json).and_then(fits))
+        }))?;
+        let summary = format!("{} of {}", count(payloads.len() as u64, "event"), contract.name());
+        if self.dry_run {
+            let line = format!("would publish {summary}");
+            if self.broker.json {
+                note(&line)?
+            } else {
+                say(&line)?
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
+
+        let (mut progress, mut published) = (Progress::new("published"), Vec::new());
+        for batch in payloads.chunks(BATCH) {
+            let events = batch.iter().map(|(_, json)| self.event(contract, json));
+            match bus.publish_all(events.collect::<Result<Vec<_>, _>>()?).await {
+                Ok(events) => published.extend(events),
+                Err(error) => return Err(interrupted(&payloads[published.len()..], &error).into()),
+            }
+            progress.update(published.len() as u64);
+        }
+        drop(progress);
+        match &published[..] {
+            _ if self.broker.json => write_ids(payloads, &published)?,
+            [only] => say(&format!("published {summary}: {}", only.id()))?,
+            _ => say(&format!("published {summary}"))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn event(&self, contract: Contract, json: &RawValue) -> Result<Outgoing, String> {
+        let compact = RawValue::from_string(compact_json(json.get())).map_err(|e| e.to_string())?;
+        let event =
+            Outgoing::unchecked(contract.topic(), contract.name(), contract.version(), &compact)
+                .key(self.key_of(json)?)
+                .dedup_id(self.dedup_id.as_deref().unwrap_or_default())
+                .correlation_id(self.correlation_id.as_deref().unwrap_or_default());
+        Ok(self.header.iter().fold(event, |event, (name, value)| event.header(name, value)))
+    }
+
+    /// Empty for none.
+    fn key_of(&self, json: &RawValue) -> Result<String, String> {
+        let Some(field) = &self.key_field else { return Ok(self.key.clone().unwrap_or_default()) };
+        match serde_json::from_str::<Value>(json.get()).unwrap_or_default()[field].clone() {
+            Value::String(text) => Ok(text),
+            Value::Number(number) => Ok(number.to_string()),
+            _ => Err(format!("there is no text or number in `{field}` to take as the key")),
+        }
+    }
+}
+
+/// Names the first lines that have a fault, and fails if any has.
+fn refuse_faults(
+    lines: impl Iterator<Item = (usize, Result<(), String>)>,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let mut faults = 0;
+    for (line, fault) in lines.filter_map(|(line, result)| Some((line, result.err()?))) {
+        faults += 1;
+        if faults <= LISTED_LINES {
+            note(&format!("error: line {line}: {fault}"))?;
+        }
+    }
+    match faults {
+        0 => Ok(()),
+        _ => {
+            Err(format!("nothing was sent, because of {}", count(faults as u64, "bad line")).into())
+        }
+    }
+}
+
+/// `rest` starts with the batch that failed.
+fn interrupted(rest: &[(usize, &RawValue)], error: &PublishAllError) -> String {
+    let PublishAllError::Partial { unconfirmed, error, .. } = error else {
+        return format!("nothing was sent from line {} on: {error}", rest[0].0);
+    };
+    let runs = unconfirmed.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{}-{}", rest[*first].0, rest[*last].0),
+        _ => rest[run[0]].0.to_string(),
+    });
+    let unsent =
+        rest.get(BATCH).map(|(line, _)| format!(", and nothing was sent from line {line} on"));
+    let (lines, unsent) = (runs.collect::<Vec<_>>().join(", "), unsent.unwrap_or_default());
+    format!("the broker did not confirm line(s) {lines}{unsent}; any others are published: {error}")
+}
+
+fn write_ids(payloads: &[(usize, &RawValue)], published: &[Published]) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout());
+    for ((line, _), event) in payloads.iter().zip(published) {
+        write_json_line(&mut out, &json!({ "line": line, "id": event.id() }))?;
+    }
+    out.flush()
+}

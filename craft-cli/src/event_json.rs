@@ -1,0 +1,76 @@
+//! An event as `--json` prints it.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use craft_runtime::{Message, Timestamp};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum EventJson<'a> {
+    Readable {
+        id: &'a str,
+        r#type: &'a str,
+        version: &'a str,
+        timestamp: Timestamp,
+        source: &'a str,
+        correlation_id: &'a str,
+        key: Option<&'a str>,
+        dedup_id: Option<&'a str>,
+        replay: bool,
+        headers: BTreeMap<&'a str, &'a str>,
+        #[serde(flatten)]
+        payload: Payload<'a>,
+    },
+    Unreadable {
+        body_base64: String,
+    },
+}
+
+#[derive(Serialize)]
+pub enum Payload<'a> {
+    #[serde(rename = "payload")]
+    Json(&'a RawValue),
+    /// A bare message may hold any text.
+    #[serde(rename = "payload_text")]
+    Text(&'a str),
+}
+
+impl<'a> Payload<'a> {
+    pub fn of(event: &'a Message) -> Self {
+        serde_json::from_str(event.payload()).map_or(Self::Text(event.payload()), Self::Json)
+    }
+
+    /// For a person.
+    pub fn line(&self) -> String {
+        match self {
+            Self::Json(json) => crate::terminal::compact_json(json.get()),
+            Self::Text(text) => (*text).into(),
+        }
+    }
+}
+
+impl<'a> EventJson<'a> {
+    pub fn of(event: &'a Message) -> Self {
+        Self::Readable {
+            id: event.id(),
+            r#type: event.event_type(),
+            version: event.version(),
+            timestamp: event.timestamp(),
+            source: event.source(),
+            correlation_id: event.correlation_id(),
+            key: event.key(),
+            dedup_id: event.dedup_id(),
+            replay: event.is_replay(),
+            headers: event.headers().collect(),
+            payload: Payload::of(event),
+        }
+    }
+
+    pub fn unreadable(body: &[u8]) -> Self {
+        Self::Unreadable { body_base64: BASE64_STANDARD.encode(body) }
+    }
+}
