@@ -8,6 +8,9 @@ use serde::Serialize;
 pub struct Health {
     /// Every registered group, by name.
     pub groups: Vec<GroupHealth>,
+    /// Every outbox whose relay was started on this bus.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outboxes: Vec<OutboxHealth>,
 }
 
 /// How one group is doing in this process.
@@ -28,8 +31,38 @@ pub struct GroupHealth {
     pub oldest_running: Option<Duration>,
 }
 
+/// How one outbox and its relay are doing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct OutboxHealth {
+    /// Whether its relay sends events, or stands by ready to.
+    pub relaying: bool,
+    /// Why it does not.
+    pub reason: Option<String>,
+    /// The latest count: a second old, or up to a minute when the table is large. `None` while
+    /// the database does not answer.
+    pub backlog: Option<Backlog>,
+}
+
+/// What an outbox holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Backlog {
+    /// Events that should be at the broker by now, with those that are set aside or held.
+    pub waiting: u64,
+    /// Events whose delay is not over.
+    pub delayed: u64,
+    /// Events that the broker does not take.
+    pub set_aside: u64,
+    /// Events behind one with their key that is set aside.
+    pub held: u64,
+    /// For how long the oldest waiting event has waited.
+    pub oldest_age: Option<Duration>,
+}
+
 impl Health {
-    /// Whether every group is consuming.
+    /// Whether every group is consuming. Outboxes do not count: they are there so that a service
+    /// can go on without its broker.
     pub fn is_ready(&self) -> bool {
         self.groups.iter().all(|group| group.consuming)
     }

@@ -14,11 +14,17 @@ mod event;
 mod failure;
 mod group;
 mod health;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub mod inbox;
 mod message;
 pub mod middleware;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub mod outbox;
 mod plan;
 mod publish;
 mod registry;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod sql;
 mod subscription;
 mod sync;
 mod telemetry;
@@ -37,7 +43,7 @@ pub use error::{Error, PublishAllError, PublishError, Refusal, SubscribeError};
 pub use event::Event;
 pub use failure::{Disposition, Failure};
 pub use group::{Group, Start};
-pub use health::{GroupHealth, Health};
+pub use health::{Backlog, GroupHealth, Health, OutboxHealth};
 pub use message::Message;
 pub use middleware::Middleware;
 pub use plan::{Plan, PlannedConsumer, PlannedGroup};

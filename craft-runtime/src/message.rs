@@ -51,6 +51,11 @@ impl Message {
         self.0.record.trace_id()
     }
 
+    /// The group that it was delivered to.
+    pub(crate) fn group(&self) -> &'static str {
+        self.0.group
+    }
+
     pub(crate) fn begin_run(&self) {
         self.0.follow_ups.get().inspect(|counts| lock(counts).clear());
     }

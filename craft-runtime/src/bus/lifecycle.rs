@@ -29,8 +29,15 @@ impl Bus {
     }
 
     /// Stops fetching, hands back what has not started, waits for running handlers and settles
-    /// them. Publishing still works afterwards.
+    /// them, and stops the outbox relays. Publishing still works afterwards.
     pub async fn shutdown(&self) -> Result<(), Error> {
+        // A relay that runs out of time loses nothing: its rows are sent again.
+        let relays =
+            tokio::time::timeout(self.context.shutdown_timeout, self.state.relays.shutdown());
+        tokio::join!(self.stop_consuming(), relays).0
+    }
+
+    async fn stop_consuming(&self) -> Result<(), Error> {
         let engine = {
             let _starting = self.state.starting.lock().await;
             let mut listeners = lock(&self.state.listeners);
@@ -68,7 +75,8 @@ impl Bus {
         self.engine()?.drain().await
     }
 
-    /// Whether each group is consuming, why not, and how old its oldest running handler is.
+    /// Whether each group is consuming, why not, and how old its oldest running handler is;
+    /// and the backlog of each outbox that has a relay.
     pub fn health(&self) -> Health {
         let listeners = lock(&self.state.listeners);
         let groups = listeners.registry.groups.keys().map(|name| match &listeners.phase {
@@ -76,7 +84,7 @@ impl Bus {
             Phase::Stopped => GroupHealth::idle(name, Some("the bus is shut down".into())),
             _ => GroupHealth::idle(name, Some("the bus has not started".into())),
         });
-        Health { groups: groups.collect() }
+        Health { groups: groups.collect(), outboxes: self.state.relays.health() }
     }
 
     fn engine(&self) -> Result<Arc<Engine>, Error> {

@@ -1,5 +1,6 @@
 mod builder;
 mod lifecycle;
+mod relays;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -46,6 +47,7 @@ struct State {
     listeners: Mutex<Listeners>,
     /// Held while starting, so that a shutdown waits to see how that ends.
     starting: tokio::sync::Mutex<()>,
+    relays: relays::Relays,
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 //! wired in the wrong order.
 
 mod access_log;
+pub(crate) mod dedup;
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -13,6 +14,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 pub use access_log::AccessLog;
+pub use dedup::Dedup;
 
 use crate::failure::Verdict;
 use crate::{Failure, Listener, Message, Subscription};

@@ -54,6 +54,24 @@ impl Format {
         }
     }
 
+    /// Rewrites a record of this format in another.
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub(crate) fn convert(self, record: &mut Record, to: Self) -> Result<(), String> {
+        let event = self.read(record)?;
+        record.headers.retain(|(name, _)| name != bare::CODEC && !name.starts_with("ce-"));
+        let contents = Contents::<&str> {
+            id: &event.id,
+            event_type: &event.event_type,
+            timestamp: event.timestamp,
+            version: &event.version,
+            correlation_id: &event.correlation_id,
+            source: &event.source,
+            payload: &event.payload,
+        };
+        to.write(&contents, record);
+        Ok(())
+    }
+
     /// Reads the event, or says why that cannot be done without quoting its payload.
     pub(crate) fn read(self, record: &Record) -> Result<Contents, String> {
         if record.size() > MAX_EVENT_BYTES {

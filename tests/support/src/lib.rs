@@ -3,6 +3,7 @@
 mod certificates;
 pub mod fault;
 mod logs;
+mod postgres_server;
 mod process;
 mod proxy;
 mod redis_server;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
 pub use logs::Logs;
+pub use postgres_server::PostgresServer;
 pub use process::{Process, free_port};
 pub use proxy::Proxy;
 pub use redis_server::RedisServer;

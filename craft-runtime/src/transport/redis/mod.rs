@@ -3,6 +3,7 @@
 mod admin;
 mod config;
 mod cursor;
+mod dedup;
 mod delayed;
 mod dial;
 mod entry;

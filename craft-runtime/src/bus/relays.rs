@@ -1,0 +1,56 @@
+//! The outbox relays of a bus: it stops them, waits for them, and reports their health.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::RwLock;
+use tokio_util::sync::CancellationToken;
+
+use crate::OutboxHealth;
+use crate::sync::lock;
+
+#[derive(Default)]
+pub(crate) struct Relays {
+    pub stop: CancellationToken,
+    /// Each relay holds it for reading.
+    running: RwLock<()>,
+    outboxes: Mutex<Vec<Arc<Mutex<OutboxHealth>>>>,
+}
+
+impl Relays {
+    pub fn health(&self) -> Vec<OutboxHealth> {
+        lock(&self.outboxes).iter().map(|health| lock(health).clone()).collect()
+    }
+
+    /// Lets each relay record what it has sent, so that a clean stop causes no repeats.
+    pub(super) async fn shutdown(&self) {
+        self.stop.cancel();
+        drop(self.running.write().await);
+    }
+
+    /// Counts a relay as running for as long as the result lives.
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub async fn enter<'a>(&'a self, health: &'a Arc<Mutex<OutboxHealth>>) -> impl Sized + 'a {
+        struct Running<'a>(&'a Mutex<OutboxHealth>);
+
+        impl Drop for Running<'_> {
+            fn drop(&mut self) {
+                let reason = Some("the relay has stopped".into());
+                *lock(self.0) = OutboxHealth { relaying: false, reason, backlog: None };
+            }
+        }
+
+        let running = self.running.read().await;
+        let mut outboxes = lock(&self.outboxes);
+        // Those of outboxes that are gone go too.
+        outboxes.retain(|known| Arc::strong_count(known) > 1 && !Arc::ptr_eq(known, health));
+        outboxes.push(health.clone());
+        (Running(health), running)
+    }
+}
+
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+impl super::Bus {
+    pub(crate) fn relays(&self) -> &Relays {
+        &self.state.relays
+    }
+}

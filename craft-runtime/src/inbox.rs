@@ -1,0 +1,106 @@
+//! Makes a handler's effect on its database happen exactly once, however often the event comes.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+use sqlx::{Pool, Transaction};
+
+use crate::Message;
+use crate::middleware::dedup::{MAX_RETENTION, fingerprint};
+use crate::sql::{self, Value};
+pub use crate::sql::{Database, SqlError};
+use crate::sync::lock;
+
+const SWEEP_EVERY: Duration = Duration::from_mins(1);
+/// Small, so that no handler waits long for a lock.
+const SWEEP_ROWS: usize = 1000;
+
+/// The events that each group has handled, in the table `craft_inbox`. Cheap to clone.
+#[derive(Debug)]
+pub struct Inbox<DB: Database> {
+    pool: Pool<DB>,
+    retention: Duration,
+    /// When the last sweep began.
+    swept: Arc<Mutex<Option<Instant>>>,
+}
+
+impl<DB: Database> Clone for Inbox<DB> {
+    fn clone(&self) -> Self {
+        Self { pool: self.pool.clone(), retention: self.retention, swept: self.swept.clone() }
+    }
+}
+
+impl<DB: Database> Inbox<DB> {
+    /// An inbox in this database.
+    pub fn new(pool: Pool<DB>) -> Self {
+        Self { pool, retention: Duration::from_hours(7 * 24), swept: Arc::default() }
+    }
+
+    /// For how long a handled event is remembered, at least. Default: 7 days.
+    #[must_use]
+    pub fn retention(self, retention: Duration) -> Self {
+        Self { retention: retention.min(MAX_RETENTION), ..self }
+    }
+
+    /// Creates the table unless it is there. Replicas may do that at the same time.
+    pub async fn migrate(&self) -> Result<(), SqlError> {
+        sql::migrate(&self.pool, "SELECT 1 FROM craft_inbox LIMIT 0", DB::INBOX_SCHEMA).await
+    }
+
+    /// Whether `event` is new to the group that is handling it. If so, it counts as handled once
+    /// `transaction` commits; if not, the handler should return `Ok` and do nothing.
+    ///
+    /// While another transaction has claimed the same event, this waits to see how that ends.
+    pub async fn claim(
+        &self,
+        transaction: &mut Transaction<'_, DB>,
+        event: &impl AsRef<Message>,
+    ) -> Result<bool, SqlError> {
+        const CLAIM: &str = "INSERT INTO craft_inbox (fingerprint, group_name, expires_at) \
+            VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
+        let message = event.as_ref();
+        let values = [
+            Value::Text(&fingerprint(message)),
+            Value::Text(message.group()),
+            Value::Time(Some(Utc::now() + self.retention)),
+        ];
+        let claimed = sql::run::<DB>(transaction, CLAIM, &values).await?;
+        self.sweep_if_due();
+        Ok(!claimed.is_empty())
+    }
+
+    fn sweep_if_due(&self) {
+        let mut swept = lock(&self.swept);
+        if swept.is_some_and(|at| at.elapsed() < self.retention.min(SWEEP_EVERY)) {
+            return;
+        }
+        *swept = Some(Instant::now());
+        let pool = self.pool.clone();
+        tokio::spawn(async move {
+            if let Some(error) = sweep(&pool).await.err().filter(|_| !pool.is_closed()) {
+                tracing::warn!(%error, "cannot delete expired inbox entries; trying again later");
+            }
+        });
+    }
+}
+
+async fn sweep<DB: Database>(pool: &Pool<DB>) -> Result<(), SqlError> {
+    let delete = format!(
+        "DELETE FROM craft_inbox WHERE fingerprint IN (SELECT fingerprint FROM craft_inbox \
+         WHERE expires_at < $1 ORDER BY expires_at LIMIT {SWEEP_ROWS} {}) RETURNING 1",
+        DB::SKIP_LOCKED
+    );
+    let now = [Value::Time(Some(Utc::now()))];
+    loop {
+        let started = Instant::now();
+        let mut transaction = pool.begin_with(DB::BEGIN).await?;
+        let deleted = sql::run::<DB>(&mut transaction, &delete, &now).await?.len();
+        transaction.commit().await?;
+        if deleted < SWEEP_ROWS {
+            return Ok(());
+        }
+        // Leaves the handlers half of the time.
+        tokio::time::sleep(started.elapsed()).await;
+    }
+}

@@ -1,0 +1,111 @@
+//! Events that the broker does not take: how to see, retry and discard them.
+
+use std::time::Duration;
+
+use chrono::Utc;
+
+use super::Outbox;
+use super::turn::Turn;
+use crate::Timestamp;
+use crate::sql::{self, Database, SqlError, Value};
+
+/// An event that the broker has refused, or has not taken for 30 seconds. The relay tries it
+/// again now and then, and holds back the later events with its key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SetAside {
+    /// The event's id.
+    pub id: String,
+    /// Its topic.
+    pub topic: String,
+    /// Its contract's name.
+    pub event_type: String,
+    /// Its ordering key.
+    pub key: Option<String>,
+    /// Why the last try failed.
+    pub error: String,
+    /// How often it was set aside.
+    pub failures: u64,
+    /// When it was added.
+    pub added_at: Timestamp,
+    /// When the relay tries it next.
+    pub retry_at: Timestamp,
+}
+
+impl<DB: Database> Outbox<DB> {
+    /// The oldest events that are set aside, up to `limit`.
+    pub async fn set_aside(&self, limit: u32) -> Result<Vec<SetAside>, SqlError> {
+        const LIST: &str = "SELECT id, topic, event_type, key, error, failures, created_at, due_at \
+            FROM craft_outbox WHERE error IS NOT NULL ORDER BY seq LIMIT $1";
+        let mut connection = self.pool.acquire().await?;
+        let rows = sql::run::<DB>(&mut connection, LIST, &[Value::Int(limit.into())]).await?;
+        let read = |row| {
+            Ok(SetAside {
+                id: DB::text(row, 0)?.into(),
+                topic: DB::text(row, 1)?.into(),
+                event_type: DB::text(row, 2)?.into(),
+                key: DB::bytes(row, 3)?.map(|key| String::from_utf8_lossy(key).into()),
+                error: DB::text(row, 4)?.into(),
+                failures: DB::int(row, 5)?.unsigned_abs(),
+                added_at: DB::time(row, 6)?.unwrap_or_default(),
+                retry_at: DB::time(row, 7)?.unwrap_or_default(),
+            })
+        };
+        rows.iter().map(read).collect()
+    }
+
+    /// Has every event that is set aside tried again at once. Gives their number.
+    pub async fn retry_set_aside(&self) -> Result<usize, SqlError> {
+        const RETRY: &str =
+            "UPDATE craft_outbox SET due_at = $1 WHERE error IS NOT NULL RETURNING 1";
+        let owner = uuid::Uuid::now_v7().to_string();
+        let mut turn = self.wait_for_turn(&owner).await?;
+        let now = [Value::Time(Some(Utc::now()))];
+        let retried = sql::run::<DB>(turn.writer().await?, RETRY, &now).await?.len();
+        turn.end().await?;
+        Ok(retried)
+    }
+
+    /// Deletes the event with this id for good, if it is set aside, and lets those behind it go.
+    /// Says whether there was one.
+    pub async fn discard(&self, id: &str) -> Result<bool, SqlError> {
+        const DISCARD: &str =
+            "DELETE FROM craft_outbox WHERE error IS NOT NULL AND id = $1 RETURNING seq";
+        let owner = uuid::Uuid::now_v7().to_string();
+        let mut turn = self.wait_for_turn(&owner).await?;
+        let connection = turn.writer().await?;
+        let rows = sql::run::<DB>(connection, DISCARD, &[Value::Text(id)]).await?;
+        let seqs = rows.iter().map(|row| DB::int(row, 0)).collect::<Result<Vec<_>, _>>()?;
+        sql::run::<DB>(connection, &release::<DB>(), &[Value::Ints(&seqs)]).await?;
+        turn.end().await?;
+        Ok(!seqs.is_empty())
+    }
+
+    /// Lets go of the rows behind one that somebody has deleted with SQL.
+    pub(super) async fn release_orphans(&self) -> Result<(), SqlError> {
+        const ORPHANED: &str = "SELECT held_by FROM \
+            (SELECT DISTINCT held_by FROM craft_outbox WHERE held_by IS NOT NULL) AS holders \
+            WHERE NOT EXISTS (SELECT 1 FROM craft_outbox WHERE seq = holders.held_by)";
+        let mut connection = self.pool.acquire().await?;
+        let rows = sql::run::<DB>(&mut connection, ORPHANED, &[]).await?;
+        let gone = rows.iter().map(|row| DB::int(row, 0)).collect::<Result<Vec<_>, _>>()?;
+        if !gone.is_empty() {
+            sql::run::<DB>(&mut connection, &release::<DB>(), &[Value::Ints(&gone)]).await?;
+        }
+        Ok(())
+    }
+
+    async fn wait_for_turn<'a>(&'a self, owner: &'a str) -> Result<Turn<'a, DB>, SqlError> {
+        let mut turn = Turn::new(&self.pool, owner);
+        while !turn.take().await? {
+            turn.commit().await?;
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        Ok(turn)
+    }
+}
+
+/// The statement that lets go of the rows behind those in the list `$1`.
+pub(super) fn release<DB: Database>() -> String {
+    format!("UPDATE craft_outbox SET held_by = NULL WHERE held_by {}", DB::AMONG)
+}

@@ -1,0 +1,66 @@
+//! The outbox, the inbox, deduplication and delayed events.
+
+mod broker;
+mod contracts;
+mod database;
+mod dedup;
+mod delayed;
+mod inbox;
+mod order;
+mod postgres_only;
+mod relay;
+mod set_aside;
+mod storing;
+
+/// Makes a test of each case for each database.
+macro_rules! on_each_database {
+    ($($file:ident: $($case:ident),+;)+) => {
+        on_each_database!(@on postgres, sqlx::Postgres, $($($file::$case)+)+);
+        on_each_database!(@on sqlite, sqlx::Sqlite, $($($file::$case)+)+);
+    };
+    (@on $name:ident, $database:ty, $($file:ident::$case:ident)+) => {
+        mod $name {
+            $(
+                #[tokio::test]
+                async fn $case() {
+                    crate::$file::$case(crate::database::Site::<$database>::new().await).await;
+                }
+            )+
+        }
+    };
+}
+
+on_each_database! {
+    storing:
+        a_commit_publishes_and_a_rollback_does_not,
+        the_broker_gets_what_a_direct_publish_would_send,
+        a_refused_event_leaves_the_transaction_usable,
+        any_valid_event_can_be_stored,
+        a_backlog_survives_a_change_of_format,
+        a_missing_table_is_named_with_its_cure,
+        replicas_migrate_at_once_and_beside_open_transactions;
+    relay:
+        an_outage_loses_nothing_and_shows_in_health,
+        shutdown_records_what_was_sent_and_ends_the_relay,
+        a_slow_broker_keeps_the_turn_and_blocks_no_writer,
+        another_relay_takes_over_from_one_that_froze,
+        a_pool_of_one_connection_is_enough,
+        large_events_go_in_bounded_batches;
+    order:
+        several_relays_send_each_event_once_and_each_key_in_order,
+        no_event_overtakes_one_that_failed;
+    set_aside:
+        a_refused_event_holds_up_only_its_key_until_it_is_retried,
+        discarding_an_event_releases_its_key,
+        deleting_the_row_with_sql_releases_its_key_too,
+        a_damaged_row_is_set_aside,
+        a_topic_that_stays_down_stops_holding_up_the_others;
+    delayed:
+        the_outbox_delays_for_any_transport_and_releases_once;
+    inbox:
+        an_event_takes_effect_once_per_group,
+        a_rollback_leaves_the_event_unclaimed,
+        replicas_that_race_for_an_event_apply_it_once,
+        old_entries_expire,
+        the_stored_fingerprint_never_changes;
+}
