@@ -71,10 +71,7 @@ impl Admin {
         }
     }
 
-    pub(super) async fn stored_groups(
-        &self,
-        scope: &Scope,
-    ) -> Result<Vec<StoredGroup>, AdminError> {
+    async fn stored_groups(&self, scope: &Scope) -> Result<Vec<StoredGroup>, AdminError> {
         let mut groups = self.operator()?.groups(scope).await?;
         groups.retain(|group| scope.holds(group));
         groups.sort();

@@ -31,6 +31,34 @@ struct Batch {
     letters: Vec<(Timestamp, Vec<String>)>,
 }
 
+/// The groups that dead letters name, and whether a replay would reach each.
+struct Addressees<'a> {
+    admin: &'a Admin,
+    topic: &'a str,
+    known: HashMap<String, bool>,
+}
+
+impl Addressees<'_> {
+    /// Other groups skip a replay, so one for a group that has left the topic would be lost.
+    /// On a topic that no group is known to read, it waits for the first.
+    async fn look_up(&mut self, group: &str) -> Result<(), TransportError> {
+        if self.known.contains_key(group) {
+            return Ok(());
+        }
+        let operator = self.admin.operator().map_err(TransportError::permanent)?;
+        let has_any = async |scope: Scope| {
+            operator.groups(&scope).await.map(|all| all.iter().any(|group| scope.holds(group)))
+        };
+        let everyone = Scope::topic(self.topic);
+        let reachable = has_any(Scope { group: Some(group.into()), ..everyone.clone() }).await?
+            || !has_any(everyone)
+                .await
+                .or_else(|e| if e.is_permanent() { Ok(false) } else { Err(e) })?;
+        self.known.insert(group.into(), reachable);
+        Ok(())
+    }
+}
+
 impl Admin {
     /// Publishes the matching dead letters of `topic` again, each for the group that gave up on it
     /// and with its id, key and headers, and removes them.
@@ -62,8 +90,8 @@ impl<'a> Replay<'a> {
     async fn run(mut self) -> Result<Tally, AdminError> {
         let admin = self.admin;
         let (operator, stored_on) = (admin.operator()?, dead_letter::topic_for(self.topic));
-        let readers = admin.stored_groups(&Scope::topic(self.topic)).await?;
-        let readers: Vec<_> = readers.into_iter().map(|group| group.name).collect();
+        let mut addressees = Addressees { admin, topic: self.topic, known: HashMap::new() };
+        let vouched_for = self.to_group.is_some();
         let mut pages = admin.pages(self.topic, self.filter.clone()).await?;
         let (mut tally, mut first_error) = (Tally::default(), None);
         let (mut batch, mut confirmed, mut reading) = (Batch::default(), Vec::new(), true);
@@ -85,7 +113,13 @@ impl<'a> Replay<'a> {
                         false => operator.remove(&stored_on, &confirmed).await,
                     }
                 },
-                async { if reading { pages.next().await } else { Ok(None) } },
+                async {
+                    let page = if reading { pages.next().await? } else { None };
+                    for found in page.iter().filter(|_| !vouched_for).flat_map(|page| &page.found) {
+                        addressees.look_up(&found.letter.group).await?;
+                    }
+                    Ok(page)
+                },
             );
             let failures: HashMap<usize, TransportError> = failures.into_iter().collect();
             confirmed.clear();
@@ -100,7 +134,9 @@ impl<'a> Replay<'a> {
             let error = failures.into_values().next().or(removed.err());
             first_error = first_error.or(error).or(page.as_ref().err().cloned());
             match page {
-                Ok(Some(page)) if !in_trouble => batch = self.prepare(page, &readers, &mut tally),
+                Ok(Some(page)) if !in_trouble => {
+                    batch = self.prepare(page, &addressees, &mut tally)
+                }
                 _ => reading = false,
             }
             (self.progress)(&tally);
@@ -111,7 +147,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn prepare(&self, page: Page, readers: &[String], tally: &mut Tally) -> Batch {
+    fn prepare(&self, page: Page, addressees: &Addressees, tally: &mut Tally) -> Batch {
         let (topic, now) = (ByteString::from(self.topic), chrono::Utc::now());
         let mut batch = Batch::default();
         tally.strays += page.strays.len() as u64;
@@ -123,8 +159,7 @@ impl<'a> Replay<'a> {
             }
             match &self.to_group {
                 Some(name) => letter.group.clone_from(name),
-                None if readers.is_empty() || readers.contains(&letter.group) => {}
-                // Every other group would skip the replay, and so the event would be gone.
+                None if addressees.known.get(&letter.group) == Some(&true) => {}
                 None => {
                     *tally.without_group.entry(letter.group).or_default() += 1;
                     continue;

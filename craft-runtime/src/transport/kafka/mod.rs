@@ -1,5 +1,6 @@
 //! Kafka, on librdkafka, in the record format of craftgo.
 
+mod admin;
 mod classic;
 mod client;
 mod config;
@@ -78,6 +79,10 @@ impl Subscriber for Kafka {
             feeds.push(Arc::new(classic::ClassicFeed::join(&self.config, group).await?));
         }
         Ok(feeds)
+    }
+
+    fn operator(&self) -> Option<&dyn super::Operator> {
+        Some(self)
     }
 
     /// Kafka has no order across partitions, so this reads one after another.

@@ -11,6 +11,8 @@ use craft_runtime::{Bus, Failure, Group, Message, Outgoing};
 use craft_test_support::{RedisServer, eventually};
 use serde_json::value::to_raw_value;
 
+use crate::kafka_mock::KafkaMock;
+
 pub const TOPIC: &str = "orders.Placed";
 
 pub struct Broker {
@@ -27,6 +29,11 @@ impl Broker {
     pub async fn redis() -> Self {
         let server = RedisServer::start().await;
         Self::at(server.url()).owning(server)
+    }
+
+    pub async fn kafka() -> Self {
+        let mock = KafkaMock::start(&[TOPIC, &format!("{TOPIC}.dlq")]).await;
+        Self::at(mock.url()).owning(mock)
     }
 
     pub fn at(url: String) -> Self {

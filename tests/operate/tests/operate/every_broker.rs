@@ -48,6 +48,7 @@ macro_rules! suite {
 
 suite!(memory: letters, groups, times);
 suite!(redis: letters, groups, times);
+suite!(kafka: letters, groups, times);
 
 /// A time later than all that was stored so far, and earlier than all that is stored next.
 pub async fn between() -> Timestamp {

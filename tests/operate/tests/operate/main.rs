@@ -2,4 +2,5 @@
 
 mod broker;
 mod every_broker;
+mod kafka_mock;
 mod redis;

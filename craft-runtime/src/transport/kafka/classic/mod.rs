@@ -4,7 +4,7 @@
 mod committer;
 mod join;
 mod member;
-mod note;
+pub(super) mod note;
 mod partition;
 mod poller;
 mod rebalance;

@@ -10,7 +10,7 @@ const VERSION: &str = "craft1";
 
 /// What the next owner of a partition must know of an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(crate) enum Fate {
     Done,
     /// Not running. `due` is in Unix milliseconds, or 0.
     Free {
@@ -42,14 +42,14 @@ impl Fate {
 
 /// The offsets `start..end`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Run {
+pub(crate) struct Run {
     pub start: i64,
     pub end: i64,
     pub fate: Fate,
 }
 
 /// At most `limit` bytes. What does not fit is left out from the end, so it is delivered again.
-pub(super) fn write(offset: i64, runs: &[Run], limit: usize) -> String {
+pub(crate) fn write(offset: i64, runs: &[Run], limit: usize) -> String {
     let mut ranked: Vec<_> = runs.iter().filter(|run| run.fate != Fate::FRESH).copied().collect();
     ranked.sort_by_key(|run| run.fate.rank());
     ranked.truncate(limit / 3);
@@ -95,7 +95,7 @@ fn format(offset: i64, runs: &[Run]) -> String {
 }
 
 /// `None` for another client's metadata, and if a tool has moved the offset from under it.
-pub(super) fn read(offset: i64, text: &str) -> Option<Vec<Run>> {
+pub(crate) fn read(offset: i64, text: &str) -> Option<Vec<Run>> {
     let mut words = text.strip_prefix(VERSION)?.strip_prefix(' ')?.split(' ');
     let mut start = words.next()?.parse().ok().filter(|base| *base == offset)?;
     let epoch: i64 = words.next()?.parse().ok()?;

@@ -1,0 +1,216 @@
+//! Consumer groups from outside: their offsets, with the notes beside them. All of it blocks.
+
+use std::collections::BTreeSet;
+
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::groups::GroupList;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::reader::{NO_GROUP, Reader};
+use crate::Timestamp;
+use crate::transport::kafka::classic::note::{self, Fate, Run};
+use crate::transport::kafka::client::{Reporter, failed, refused};
+use crate::transport::kafka::config::{Config, Role};
+use crate::transport::kafka::topics::Offsets;
+use crate::transport::{Backlog, Scope, StoredGroup, TransportError};
+
+/// The default of the broker's `offset.metadata.max.bytes`.
+const MAX_NOTE_BYTES: usize = 4096;
+
+/// Where a group stands in one partition.
+struct Progress {
+    key: (String, i32),
+    /// Everything before it is settled.
+    offset: i64,
+    end: i64,
+    /// What became of events between the two.
+    runs: Vec<Run>,
+}
+
+impl Progress {
+    fn count(&self, from: i64, wanted: impl Fn(Fate) -> bool) -> u64 {
+        let runs = self.runs.iter().filter(|run| wanted(run.fate));
+        runs.map(|run| span(run.start.max(from), run.end.min(self.end))).sum()
+    }
+}
+
+fn span(start: i64, end: i64) -> u64 {
+    (end - start).max(0) as u64
+}
+
+fn is_pending(fate: Fate) -> bool {
+    fate != Fate::Done && fate != Fate::FRESH
+}
+
+fn committed(
+    reader: &Reader,
+    all: &TopicPartitionList,
+) -> Result<TopicPartitionList, TransportError> {
+    if all.count() == 0 {
+        return Ok(TopicPartitionList::new());
+    }
+    let fail = |error| failed("cannot read a group's offsets", &error);
+    let list = reader.consumer.committed_offsets(all.clone(), reader.timeout).map_err(fail)?;
+    list.elements().iter().try_for_each(|each| each.error()).map_err(fail)?;
+    Ok(list)
+}
+
+fn progress(reader: &Reader, all: &TopicPartitionList) -> Result<Vec<Progress>, TransportError> {
+    let committed = committed(reader, all)?;
+    let (starts, ends) = (reader.bounds(all, Offset::Beginning)?, reader.bounds(all, Offset::End)?);
+    let one = |each: &rdkafka::topic_partition_list::TopicPartitionListElem| {
+        let key = (each.topic().to_owned(), each.partition());
+        let (start, end) = (*starts.get(&key)?, *ends.get(&key)?);
+        let (offset, runs) = match each.offset() {
+            Offset::Offset(offset) => (offset.max(start), note::read(offset, each.metadata())),
+            _ => (start, None),
+        };
+        Some(Progress { key, offset, end, runs: runs.unwrap_or_default() })
+    };
+    Ok(committed.elements().iter().filter_map(one).collect())
+}
+
+/// `None` from a broker that has no such request.
+fn describe(reader: &Reader, name: Option<&str>) -> Result<Option<GroupList>, TransportError> {
+    match reader.consumer.fetch_group_list(name, reader.timeout) {
+        Ok(list) => Ok(Some(list)),
+        Err(error) if error.rdkafka_error_code() == Some(Code::UnsupportedFeature) => Ok(None),
+        Err(error) => Err(failed("cannot list groups", &error)),
+    }
+}
+
+/// `None` for a KIP-848 group too, which this request calls dead.
+fn replicas(reader: &Reader, name: &str) -> Result<Option<u32>, TransportError> {
+    let list = describe(reader, Some(name))?;
+    let described = list.iter().flat_map(GroupList::groups).find(|group| group.state() != "Dead");
+    Ok(described.map(|group| group.members().len() as u32))
+}
+
+/// A group reads the topics that it has committed an offset in.
+pub(super) fn list(config: &Config, scope: &Scope) -> Result<Vec<StoredGroup>, TransportError> {
+    let reader = Reader::new(config, NO_GROUP)?;
+    let metadata = (reader.consumer.fetch_metadata(None, reader.timeout))
+        .map_err(|error| failed("cannot list topics", &error))?;
+    let mut all = TopicPartitionList::new();
+    for topic in metadata.topics().iter().filter(|topic| !topic.name().starts_with("__")) {
+        for partition in topic.partitions() {
+            all.add_partition(topic.name(), partition.id());
+        }
+    }
+    let names: BTreeSet<String> = match &scope.group {
+        Some(name) => [name.clone()].into(),
+        None => (describe(&reader, None)?)
+            .ok_or_else(|| TransportError::permanent("this broker cannot list groups; name one"))?
+            .groups()
+            .iter()
+            // Connect's workers and share groups are listed too, and have no offsets.
+            .filter(|group| matches!(group.protocol_type(), "consumer" | ""))
+            .map(|group| group.name().to_owned())
+            .collect(),
+    };
+    let mut groups = Vec::new();
+    for name in names {
+        let offsets = committed(&Reader::new(config, &name)?, &all)?;
+        let offsets = offsets.elements();
+        let read = offsets.iter().filter(|each| matches!(each.offset(), Offset::Offset(_)));
+        let topics: BTreeSet<_> = read.map(|each| each.topic().to_owned()).collect();
+        if !topics.is_empty() {
+            groups.push(StoredGroup { name, topics: topics.into_iter().collect() });
+        }
+    }
+    Ok(groups)
+}
+
+pub(super) fn backlog(config: &Config, group: &StoredGroup) -> Result<Backlog, TransportError> {
+    let mut reader = Reader::new(config, &group.name)?;
+    let partitions = progress(&reader, &reader.partitions(&group.topics)?)?;
+    let (mut lag, mut pending, mut firsts) = (0, 0, Offsets::new());
+    for each in partitions {
+        let begun = each.count(each.offset, |fate| fate != Fate::FRESH);
+        lag += span(each.offset, each.end) - begun;
+        pending += each.count(each.offset, is_pending);
+        let first = each.runs.iter().find(|run| is_pending(run.fate) && run.end > each.offset);
+        let first = first.map(|run| run.start.max(each.offset)).filter(|first| *first < each.end);
+        firsts.extend(first.map(|first| (each.key, first)));
+    }
+    let ends = firsts.iter().map(|(key, first)| (key.clone(), first + 1)).collect();
+    let mut times = Vec::new();
+    for topic in &group.topics {
+        reader.begin(topic, &firsts, Some(&ends))?;
+        reader.for_each(|_, record| times.extend(record.timestamp))?;
+    }
+    let age = |time: Timestamp| (chrono::Utc::now() - time).to_std().unwrap_or_default();
+    Ok(Backlog {
+        lag,
+        pending: Some(pending),
+        oldest_pending: times.into_iter().min().map(age),
+        replicas: replicas(&reader, &group.name)?,
+    })
+}
+
+pub(super) fn rewind(
+    config: &Config,
+    group: &StoredGroup,
+    time: Timestamp,
+    dry_run: bool,
+) -> Result<u64, TransportError> {
+    let reader = Reader::new(config, &group.name)?;
+    let what = format!("cannot rewind the group {}", group.name);
+    if replicas(&reader, &group.name)?.is_some_and(|count| count > 0) {
+        return Err(still_running(&what));
+    }
+    let all = reader.partitions(&group.topics)?;
+    let targets = reader.offsets_at(&all, time)?;
+    let (mut again, mut commit) = (0, TopicPartitionList::new());
+    for each in progress(&reader, &all)? {
+        let target = targets.get(&each.key).copied().unwrap_or(each.end);
+        let count = span(target, each.offset) + each.count(target, |fate| fate != Fate::FRESH);
+        if count > 0 {
+            again += count;
+            let offset = target.min(each.offset);
+            let clip =
+                |run: &Run| Run { start: run.start.max(offset), end: run.end.min(target), ..*run };
+            let kept: Vec<_> =
+                each.runs.iter().map(clip).filter(|run| run.start < run.end).collect();
+            let mut entry = commit.add_partition(&each.key.0, each.key.1);
+            entry.set_offset(Offset::Offset(offset)).map_err(|error| failed(&what, &error))?;
+            entry.set_metadata(note::write(offset, &kept, MAX_NOTE_BYTES));
+        }
+    }
+    if dry_run || again == 0 {
+        return Ok(again);
+    }
+    match reader.consumer.commit(&commit, CommitMode::Sync) {
+        Ok(()) => Ok(again),
+        Err(error) => Err(match error.rdkafka_error_code() {
+            Some(Code::UnknownMemberId | Code::IllegalGeneration | Code::RebalanceInProgress) => {
+                still_running(&what)
+            }
+            _ => failed(&what, &error),
+        }),
+    }
+}
+
+pub(super) fn delete(
+    config: &Config,
+    name: &str,
+    runtime: &tokio::runtime::Handle,
+) -> Result<(), TransportError> {
+    let what = format!("cannot delete the group {name}");
+    let admin: AdminClient<_> = (config.client(Role::Producer, &[]))
+        .create_with_context(Reporter::default())
+        .map_err(|error| failed(&what, &error))?;
+    let options = AdminOptions::new().request_timeout(Some(config.timeout));
+    let results = runtime.block_on(admin.delete_groups(&[name], &options));
+    match results.map_err(|error| failed(&what, &error))?.pop() {
+        Some(Err((_, Code::NonEmptyGroup))) => Err(still_running(&what)),
+        Some(Err((_, code))) => Err(refused(&what, code)),
+        _ => Ok(()),
+    }
+}
+
+fn still_running(what: &str) -> TransportError {
+    TransportError::permanent(format!("{what} while it has live replicas; stop them first"))
+}

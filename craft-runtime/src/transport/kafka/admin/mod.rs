@@ -1,0 +1,57 @@
+//! Kafka as an operator sees it. A position is `PARTITION-OFFSET`.
+
+mod cursor;
+mod groups;
+mod reader;
+mod removals;
+
+use async_trait::async_trait;
+
+use super::Kafka;
+use super::client::blocking;
+use crate::Timestamp;
+use crate::transport::{Backlog, Cursor, Operator, Scope, Since, StoredGroup, TransportError};
+
+#[async_trait]
+impl Operator for Kafka {
+    async fn open(
+        &self,
+        topic: &str,
+        since: Since,
+        follow: bool,
+    ) -> Result<Box<dyn Cursor>, TransportError> {
+        let (config, topic) = (self.config.clone(), topic.to_owned());
+        Ok(Box::new(blocking(move || cursor::open(&config, &topic, since, follow)).await?))
+    }
+
+    async fn remove(&self, topic: &str, positions: &[String]) -> Result<(), TransportError> {
+        let failure = self.writer.publish(&removals::marks(topic, positions)?).await.pop();
+        failure.map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    async fn groups(&self, scope: &Scope) -> Result<Vec<StoredGroup>, TransportError> {
+        let (config, scope) = (self.config.clone(), scope.clone());
+        blocking(move || groups::list(&config, &scope)).await
+    }
+
+    async fn backlog(&self, group: &StoredGroup) -> Result<Backlog, TransportError> {
+        let (config, group) = (self.config.clone(), group.clone());
+        blocking(move || groups::backlog(&config, &group)).await
+    }
+
+    async fn rewind(
+        &self,
+        group: &StoredGroup,
+        time: Timestamp,
+        dry_run: bool,
+    ) -> Result<u64, TransportError> {
+        let (config, group) = (self.config.clone(), group.clone());
+        blocking(move || groups::rewind(&config, &group, time, dry_run)).await
+    }
+
+    async fn delete(&self, group: &StoredGroup) -> Result<(), TransportError> {
+        let (config, name) = (self.config.clone(), group.name.clone());
+        let runtime = tokio::runtime::Handle::current();
+        blocking(move || groups::delete(&config, &name, &runtime)).await
+    }
+}
