@@ -50,16 +50,17 @@ impl Pump {
     ) -> Arc<Self> {
         let mut topics = feed.topics();
         topics.sort();
+        let group = routes.settings.lease(feed.lease().unwrap_or(routes.settings.lease));
         Arc::new(Self {
             bus: bus.clone(),
             shared: shared.clone(),
-            group: routes.settings,
+            group,
             pause: pause.clone(),
             feed: feed.clone(),
             can,
             routers: topics.iter().map(|topic| Router::new(bus, routes, topic)).collect(),
             troubles: Troubles::new(routes.settings.name, &topics),
-            state: Mutex::new(State::new(&routes.settings, topics.len())),
+            state: Mutex::new(State::new(&group, topics.len())),
             wake_fetcher: Notify::new(),
             wake_settler: Notify::new(),
             wake_rejecter: Notify::new(),

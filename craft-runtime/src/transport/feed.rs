@@ -22,6 +22,11 @@ pub trait Feed: Send + Sync + 'static {
     /// The topics that it delivers.
     fn topics(&self) -> Vec<ByteString>;
 
+    /// The lease that the broker applies, if that may not be the group's.
+    fn lease(&self) -> Option<Duration> {
+        None
+    }
+
     /// Waits for events, and gives those of a topic in order. It may return none, and should do so
     /// soon after it has recovered from an error. The future is dropped at shutdown.
     async fn fetch(&self, budget: Budget) -> Result<Vec<Delivery>, TransportError>;
