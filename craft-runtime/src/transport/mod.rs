@@ -10,9 +10,13 @@ mod held;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod memory;
+#[cfg(feature = "nats")]
+pub mod nats;
 mod record;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(any(feature = "nats", feature = "redis"))]
+mod url_options;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -205,12 +209,18 @@ pub(crate) async fn connect(url: &str) -> Result<Arc<dyn Transport>, Error> {
         Some(scheme) if scheme.starts_with("kafka") => {
             Err(Error::MissingFeature { scheme: scheme.into(), feature: "kafka" })
         }
+        #[cfg(feature = "nats")]
+        Some(scheme) if scheme.starts_with("nats") => nats::connect(scheme, url).await,
+        #[cfg(not(feature = "nats"))]
+        Some(scheme) if scheme.starts_with("nats") => {
+            Err(Error::MissingFeature { scheme: scheme.into(), feature: "nats" })
+        }
         #[cfg(feature = "redis")]
         Some(scheme) if scheme.starts_with("redis") => Ok(Arc::new(Redis::connect(url).await?)),
         #[cfg(not(feature = "redis"))]
         Some(scheme) if scheme.starts_with("redis") => {
             Err(Error::MissingFeature { scheme: scheme.into(), feature: "redis" })
         }
-        _ => Err(Error::Url("start it with memory://, redis:// or rediss://".into())),
+        _ => Err(Error::Url("start it with memory://, redis://, nats:// or kafka://".into())),
     }
 }

@@ -3,6 +3,7 @@
 mod certificates;
 pub mod fault;
 mod logs;
+mod nats_server;
 mod postgres_server;
 mod process;
 mod proxy;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
 pub use logs::Logs;
+pub use nats_server::NatsServer;
 pub use postgres_server::PostgresServer;
 pub use process::{Process, free_port};
 pub use proxy::Proxy;

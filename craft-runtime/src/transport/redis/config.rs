@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::Error;
+use crate::transport::url_options::UrlOptions;
 
 const OPTIONS: &str = "prefix, retention, timeout, replicas, node, master, sentinel_user, sentinel_password, ca, cert, key";
 
@@ -68,7 +69,7 @@ impl Config {
         if url.fragment().is_some() || url.path().contains('@') {
             return Err(wrong("percent-encode any of / ? # @ in the password"));
         }
-        let mut options = Options(url.query_pairs().into_owned().collect());
+        let mut options = UrlOptions(url.query_pairs().into_owned().collect());
 
         let host = url.host_str().ok_or_else(|| wrong("it has no host"))?;
         let port = url.port().unwrap_or(if sentinel { 26379 } else { 6379 });
@@ -103,8 +104,6 @@ impl Config {
             });
         }
         let duration = |text: &str| humantime::parse_duration(text).ok();
-        let timeout =
-            |text: &str| duration(text).filter(|t| (1..=3_600_000).contains(&t.as_millis()));
         let config = Self {
             nodes,
             login,
@@ -116,8 +115,7 @@ impl Config {
                 })
                 .transpose()?,
             prefix: options.take("prefix").unwrap_or_else(|| "craft".into()),
-            timeout: (options.parsed("timeout", "a time such as 5s, an hour at most", timeout)?)
-                .unwrap_or(Duration::from_secs(5)),
+            timeout: options.timeout()?.unwrap_or(Duration::from_secs(5)),
             retention: options.parsed("retention", "a time such as 7d", duration)?,
             replicas: options.parsed("replicas", "a number", |text| text.parse().ok())?,
         };
@@ -142,24 +140,6 @@ impl Config {
             Some(1..) => format!("{stream}:{name}"),
             _ => format!("{}:{{{stream}}}:{name}", self.prefix),
         }
-    }
-}
-
-struct Options(Vec<(String, String)>);
-
-impl Options {
-    fn take(&mut self, name: &str) -> Option<String> {
-        Some(self.0.remove(self.0.iter().position(|(known, _)| known == name)?).1)
-    }
-
-    fn parsed<T>(
-        &mut self,
-        name: &str,
-        expected: &str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, Error> {
-        let wrong = || Error::Url(format!("`{name}` must be {expected}"));
-        self.take(name).map(|text| parse(&text).ok_or_else(wrong)).transpose()
     }
 }
 

@@ -1,0 +1,192 @@
+//! From a durable's messages to the engine's deliveries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::Message;
+use tokio::time::{Instant, sleep};
+
+use super::feed::DurableFeed;
+use super::marks::Past;
+use super::message;
+use super::pull::{Puller, Trouble};
+use super::ticket::Ticket;
+use crate::Timestamp;
+use crate::sync::lock;
+use crate::transport::{Budget, Delivery, Feed, Outcome, Receipt, TransportError};
+
+/// The first delay of an event for another version. It doubles up to the lease.
+const STRAY_DELAY: Duration = Duration::from_millis(100);
+const LOG_EVERY: Duration = Duration::from_secs(30);
+/// How many missing events an ordered group asks for at once.
+const MAX_MISSING: usize = 1000;
+
+/// Messages on their way to the engine. If they do not get there, they are next again.
+struct Taken<'a> {
+    feed: &'a DurableFeed,
+    messages: Vec<(Receipt, Ticket, Message)>,
+}
+
+impl Drop for Taken<'_> {
+    fn drop(&mut self) {
+        self.feed.holding().put_back(std::mem::take(&mut self.messages));
+    }
+}
+
+impl DurableFeed {
+    pub async fn next_batch(&self, budget: Budget) -> Result<Vec<Delivery>, TransportError> {
+        if let Some(seat) = &self.seat
+            && self.is_standing_by()
+            && !self.claim(seat).await?
+        {
+            sleep((self.lease / 6).min(Duration::from_secs(1))).await;
+            return Ok(Vec::new());
+        }
+        let mut puller = self.puller.lock().await;
+        self.collect(&mut puller);
+        if self.has_gap() {
+            self.fill_gap(&mut puller, budget).await?;
+        } else {
+            let ready = self.holding().ready_count();
+            let count = budget.count.saturating_sub(ready);
+            puller.ask(&self.durable, Budget { count, ..budget }).await?;
+            if ready == 0 {
+                self.receive(&mut puller).await;
+            }
+        }
+        if let Some(trouble) = puller.trouble() {
+            self.recover(trouble).await?;
+        }
+        drop(puller);
+        let messages = {
+            let mut holding = self.holding();
+            if self.seat.is_some() && holding.gap.is_some() {
+                return Ok(Vec::new());
+            }
+            holding.next(budget)
+        };
+        self.deliver(Taken { feed: self, messages }).await
+    }
+
+    async fn recover(&self, trouble: Trouble) -> Result<(), TransportError> {
+        self.inspect().await?;
+        match trouble {
+            Trouble::Lost => Ok(()),
+            Trouble::Refused(fault) => Err(fault.into()),
+        }
+    }
+
+    /// Holds the messages that have arrived.
+    pub fn collect(&self, puller: &mut Puller) {
+        let mut messages = Vec::new();
+        puller.take(&mut messages);
+        self.holding().admit(messages, puller.earliest_delivery());
+    }
+
+    /// Waits for the server's next word, and holds the messages that have arrived.
+    pub async fn receive(&self, puller: &mut Puller) {
+        let mut messages = Vec::new();
+        puller.wait(&self.durable, &mut messages).await;
+        self.holding().admit(messages, puller.earliest_delivery());
+    }
+
+    fn has_gap(&self) -> bool {
+        self.seat.is_some() && self.holding().gap.is_some()
+    }
+
+    /// An ordered group must not start on later events while earlier ones are unsettled elsewhere:
+    /// with a dead reader, or lost on the way. The server sends them again when their time is up,
+    /// ahead of new ones; until then, what comes is held back.
+    async fn fill_gap(&self, puller: &mut Puller, budget: Budget) -> Result<(), TransportError> {
+        self.run_out(puller).await;
+        let pending = self.inspect().await?.num_ack_pending;
+        let (missing, overdue, before) = {
+            let holding = self.holding();
+            let overdue = holding.gap.is_some_and(|since| since.elapsed() > self.lease * 2);
+            (pending.saturating_sub(holding.live_count()), overdue, holding.redelivered_count())
+        };
+        if missing > 0 {
+            puller.ask(&self.durable, Budget { count: missing.min(MAX_MISSING), ..budget }).await?;
+            self.run_out(puller).await;
+            if self.holding().redelivered_count() > before || puller.is_troubled() {
+                return Ok(());
+            }
+            // What is missing for this long is with a reader that ignores the seat.
+            if !overdue {
+                sleep(self.lease / 8).await;
+                return Ok(());
+            }
+        }
+        self.holding().close_gap();
+        Ok(())
+    }
+
+    /// Holds all that the open requests bring.
+    pub async fn run_out(&self, puller: &mut Puller) {
+        while !puller.is_idle() {
+            self.receive(puller).await;
+        }
+    }
+
+    async fn deliver(&self, mut taken: Taken<'_>) -> Result<Vec<Delivery>, TransportError> {
+        let again = taken.messages.iter().filter(|(_, ticket, _)| ticket.deliveries > 1);
+        let mut recalled = self.recall(again.map(|it| it.1.clone()).collect()).await?.into_iter();
+        let (mut plans, mut strays) = (Vec::with_capacity(taken.messages.len()), Vec::new());
+        for (receipt, ticket, message) in &taken.messages {
+            let past = (ticket.deliveries > 1).then(|| recalled.next()).flatten();
+            let past = past.unwrap_or(Past::NONE);
+            let topic = self.topics.binary_search_by(|topic| (**topic).cmp(&message.subject)).ok();
+            if topic.is_none() {
+                strays.push((*receipt, past, ticket.deliveries, message.subject.to_string()));
+            }
+            plans.push(topic.map(|topic| (topic, past)));
+        }
+        if !strays.is_empty() {
+            self.pass_on(strays).await?;
+        }
+
+        let delivery = |((receipt, ticket, message), plan): ((_, Ticket, Message), Option<_>)| {
+            let (topic, Past { attempt, history, wait }): (usize, _) = plan?;
+            let id = || message::stored_id(&self.durable.stream, ticket.sequence, ticket.stored_at);
+            let headers = message::pairs(message.headers.as_ref());
+            let mut record =
+                message::read(self.topics[topic].clone(), headers, message.payload, id);
+            record.timestamp = Some(Timestamp::from_timestamp_nanos(ticket.stored_at));
+            Some(Delivery { attempt, history, wait, ..Delivery::new(receipt, Arc::new(record)) })
+        };
+        Ok(std::mem::take(&mut taken.messages)
+            .into_iter()
+            .zip(plans)
+            .filter_map(delivery)
+            .collect())
+    }
+
+    /// Hands events on subjects that this replica does not listen to back for the version that
+    /// does. Those that the durable has dropped since it first delivered them are settled.
+    async fn pass_on(
+        &self,
+        strays: Vec<(Receipt, Past, u64, String)>,
+    ) -> Result<(), TransportError> {
+        let filter = self.inspect().await?.filter();
+        let is_literal = !filter.is_empty() && filter.iter().all(|it| !it.contains(['*', '>']));
+        let (dropped, strays): (Vec<_>, Vec<_>) =
+            strays.into_iter().partition(|stray| is_literal && !filter.contains(&stray.3));
+        self.answer(&Vec::from_iter(dropped.iter().map(|stray| (stray.0, Outcome::Ack)))).await?;
+        if let Some((.., subject)) = strays.first() {
+            let mut logged = lock(&self.stray_logged);
+            if logged.is_none_or(|at| at.elapsed() > LOG_EVERY) {
+                *logged = Some(Instant::now());
+                tracing::warn!(
+                    group = self.group(),
+                    topic = subject,
+                    "handing back events that only another version of this service listens to"
+                );
+            }
+        }
+        let delayed = strays.into_iter().map(|(receipt, past, deliveries, _)| {
+            let delay = (STRAY_DELAY * (1 << deliveries.clamp(1, 20)) / 2).min(self.lease);
+            (receipt, past, delay)
+        });
+        self.give_back(delayed.collect()).await
+    }
+}

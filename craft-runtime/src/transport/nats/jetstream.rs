@@ -1,0 +1,197 @@
+//! The transport on JetStream.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use async_nats::jetstream::consumer::pull;
+use async_nats::{Client, ConnectOptions};
+use async_trait::async_trait;
+
+use super::bucket::Bucket;
+use super::config::is_name;
+use super::durable::{Adjust, Change, Durable};
+use super::feed::DurableFeed;
+use super::link::{Fault, Link};
+use super::message;
+use super::publisher::Writer;
+use super::streams::uncarried;
+use crate::transport::{
+    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+};
+use crate::{Error, Format};
+
+/// A page of stored records ends once it is this large.
+const PAGE_BYTES: usize = 16 << 20;
+
+/// The JetStream transport, which `Bus::connect` makes for `nats://`. Clones share a connection.
+#[derive(Clone)]
+pub struct JetStream {
+    pub(super) link: Arc<Link>,
+    writer: Arc<Writer>,
+    adjust: Option<Adjust>,
+    /// The smallest `max_msg_size` among the streams of dead letters.
+    max_letter_bytes: Arc<AtomicUsize>,
+}
+
+impl JetStream {
+    /// Connects, and fails at once on a wrong address or password, a server older than 2.10, or an
+    /// account without JetStream.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        Self::connect_with(url, |options| options).await
+    }
+
+    /// Connects after `adjust` has changed the client's options, which hold what the URL says.
+    pub async fn connect_with(
+        url: &str,
+        adjust: impl FnOnce(ConnectOptions) -> ConnectOptions,
+    ) -> Result<Self, Error> {
+        let link = Arc::new(Link::connect(url, false, adjust).await?);
+        check_server(&link).await?;
+        let max_letter_bytes = Arc::new(AtomicUsize::new(usize::MAX));
+        Ok(Self { link, writer: Arc::default(), adjust: None, max_letter_bytes })
+    }
+
+    /// Has `adjust` change the settings of each durable before it is created; `durable_name` tells
+    /// the group. The name, the filter and `max_ack_pending` stay craft's.
+    #[must_use]
+    pub fn durable_config(
+        self,
+        adjust: impl Fn(&mut pull::Config) + Send + Sync + 'static,
+    ) -> Self {
+        Self { adjust: Some(Arc::new(adjust)), ..self }
+    }
+
+    /// The client, for whatever else the service does on this connection.
+    pub fn client(&self) -> &Client {
+        &self.link.client
+    }
+
+    async fn review(&self, group: &GroupSpec) -> Result<(Durable, Change), TransportError> {
+        if !is_name(group.name) {
+            return Err(TransportError::permanent(
+                "a durable's name has at most 255 bytes, and no blanks or any of . * > / \\; \
+                 rename the group",
+            ));
+        }
+        group.topics.iter().try_for_each(|topic| message::check_subject(&topic.name))?;
+        let (stream, limit) = self.link.streams_for(group).await?;
+        self.max_letter_bytes.fetch_min(limit, Ordering::Relaxed);
+        let durable = Durable { link: self.link.clone(), stream, name: group.name.into() };
+        let change = durable.review(group, self.adjust.as_ref()).await?;
+        Ok((durable, change))
+    }
+
+    async fn join(
+        &self,
+        group: &GroupSpec,
+        durable: Durable,
+        change: Change,
+    ) -> Result<DurableFeed, TransportError> {
+        let bucket = Bucket::of(&self.link, &durable.stream);
+        bucket.ensure().await?;
+        let info = match durable.apply(change).await? {
+            Some(info) => info,
+            None => {
+                let change = durable.review(group, self.adjust.as_ref()).await?;
+                durable.apply(change).await?.ok_or(Fault::NoResponders)?
+            }
+        };
+        DurableFeed::join(durable, info, &bucket, group).await
+    }
+}
+
+async fn check_server(link: &Link) -> Result<(), TransportError> {
+    // Older servers accept `filter_subjects`, ignore it, and deliver every subject.
+    let Some(server) = link.client.try_server_info() else { return Ok(()) };
+    if !link.client.is_server_compatible(2, 10, 0) {
+        let version = crate::wire::printable(server.version);
+        return Err(TransportError::permanent(format!(
+            "NATS {version} is too old; use 2.10 or later"
+        )));
+    }
+    // Any other failure may pass, or be that of a user who may only publish.
+    let absent =
+        |fault: &Fault| matches!(fault, Fault::NoResponders) || fault.is(Fault::NO_JETSTREAM);
+    let is_elsewhere = link.config.domain.is_some() || !server.jetstream;
+    if is_elsewhere
+        && link.api::<serde_json::Value>("INFO", &().into()).await.is_err_and(|e| absent(&e))
+    {
+        return Err(TransportError::permanent(
+            "JetStream does not answer on this server or in this domain; turn it on \
+             (`nats-server -js`), or choose at-most-once delivery with nats+core://",
+        ));
+    }
+    Ok(())
+}
+
+fn naming(group: &GroupSpec) -> impl Fn(TransportError) -> TransportError {
+    move |error| Fault::Other(error).during(format!("cannot start the group {:?}", group.name))
+}
+
+#[async_trait]
+impl Publisher for JetStream {
+    fn format(&self) -> Format {
+        Format::Bare
+    }
+
+    fn system(&self) -> &'static str {
+        "nats"
+    }
+
+    fn check(&self, event: &Record) -> Result<(), TransportError> {
+        message::check(event, self.link.client.max_payload())
+    }
+
+    fn max_record_bytes(&self) -> usize {
+        let of_streams = self.max_letter_bytes.load(Ordering::Relaxed);
+        message::max_record_bytes(self.link.client.max_payload().min(of_streams))
+    }
+
+    async fn publish(&self, records: Vec<Record>) -> Vec<(usize, TransportError)> {
+        self.writer.publish(&self.link, &records).await
+    }
+}
+
+#[async_trait]
+impl Subscriber for JetStream {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { redelivery: Redelivery::Broker, ordered: true, knows_peers: true }
+    }
+
+    async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError> {
+        // No durable changes unless every group can start.
+        let mut reviews = Vec::new();
+        for group in groups {
+            reviews.push(self.review(group).await.map_err(naming(group))?);
+        }
+        let mut feeds: Vec<Arc<dyn Feed>> = Vec::new();
+        for (group, (durable, change)) in groups.iter().zip(reviews) {
+            feeds.push(Arc::new(self.join(group, durable, change).await.map_err(naming(group))?));
+        }
+        Ok(feeds)
+    }
+
+    async fn read(
+        &self,
+        topic: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Record)>, TransportError> {
+        message::check_subject(topic)?;
+        let mut after = after.map_or(Ok(0), str::parse).map_err(|_| {
+            TransportError::permanent("a position on JetStream is a sequence number, such as 42")
+        })?;
+        let Some(stream) = self.link.stream_of(topic).await? else {
+            return self.link.config.create.as_ref().map(|_| vec![]).ok_or(uncarried(&[topic]));
+        };
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        while page.len() < limit
+            && bytes < PAGE_BYTES
+            && let Some(stored) = self.link.stored_after(&stream, topic, after).await?
+        {
+            (after, bytes) = (stored.seq, bytes + stored.data.len());
+            page.push((after.to_string(), stored.record(&stream)));
+        }
+        Ok(page)
+    }
+}

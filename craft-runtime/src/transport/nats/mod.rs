@@ -1,0 +1,40 @@
+//! NATS, in the message layout of craftgo: [`JetStream`], and [`CoreNats`] for at-most-once.
+//!
+//! A [`PublishMessage`](async_nats::jetstream::message::PublishMessage) given to
+//! [`Outgoing::option`](crate::Outgoing::option) adds its headers to that one publish.
+
+mod bucket;
+mod config;
+mod durable;
+mod feed;
+mod fetch;
+mod holding;
+mod jetstream;
+mod link;
+mod marks;
+mod message;
+mod plain;
+mod publisher;
+mod pull;
+mod recovery;
+mod replicas;
+mod seat;
+mod streams;
+mod ticket;
+
+use std::sync::Arc;
+
+/// The client library, in the version whose options these transports take.
+pub use async_nats;
+pub use jetstream::JetStream;
+pub use plain::CoreNats;
+
+use super::Transport;
+use crate::Error;
+
+pub(super) async fn connect(scheme: &str, url: &str) -> Result<Arc<dyn Transport>, Error> {
+    Ok(match scheme.starts_with(config::CORE_SCHEME) {
+        true => Arc::new(CoreNats::connect(url).await?),
+        false => Arc::new(JetStream::connect(url).await?),
+    })
+}

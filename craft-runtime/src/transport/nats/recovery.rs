@@ -1,0 +1,77 @@
+//! Keeps an eye on a group's durable, and brings it back where it was if it disappears.
+
+use tokio::sync::Mutex;
+
+use super::durable::{Durable, DurableInfo, resuming};
+use super::feed::DurableFeed;
+use super::link::Fault;
+use crate::Timestamp;
+use crate::transport::TransportError;
+
+pub(super) struct Watch(Mutex<LastSeen>);
+
+struct LastSeen {
+    durable: DurableInfo,
+    stream_created: Timestamp,
+}
+
+impl Watch {
+    pub async fn new(durable: &Durable, info: DurableInfo) -> Result<Self, Fault> {
+        let stream = durable.link.stream_info(&durable.stream).await?.ok_or(Fault::NoResponders)?;
+        Ok(Self(Mutex::new(LastSeen { durable: info, stream_created: stream.created })))
+    }
+}
+
+impl DurableFeed {
+    /// The durable's state now.
+    pub async fn inspect(&self) -> Result<DurableInfo, TransportError> {
+        let mut seen = self.watch.0.lock().await;
+        let info = match self.durable.info().await? {
+            Some(info) => info,
+            None => self.recreate(&mut seen).await?,
+        };
+        if info.created != seen.durable.created {
+            self.holding().void_all();
+        }
+        seen.durable = info.clone();
+        Ok(info)
+    }
+
+    async fn recreate(&self, seen: &mut LastSeen) -> Result<DurableInfo, TransportError> {
+        let Durable { link, stream, name } = &self.durable;
+        let topics = Vec::from_iter(self.topics.iter().map(|topic| &**topic));
+        if link.carry(&topics).await?.iter().any(|now| now != stream) {
+            return Err(TransportError::permanent(format!(
+                "the group's subjects have left the stream {stream}; restart the service"
+            )));
+        }
+        let now = link.stream_info(stream).await?.ok_or(Fault::NoResponders)?;
+        let settled = match seen.durable.num_ack_pending {
+            0 => seen.durable.delivered.stream_seq,
+            _ => seen.durable.ack_floor.stream_seq,
+        };
+        let is_new = now.created != seen.stream_created || now.state.last_seq < settled;
+        let after = if is_new { 0 } else { settled };
+        let made = self.durable.create(&resuming(&seen.durable.config, after)).await?;
+        tracing::warn!(group = name, stream, after, "the durable was gone, and is created again");
+        seen.stream_created = now.created;
+        match made {
+            Some(info) => Ok(info),
+            None => Ok(self.durable.info().await?.ok_or(Fault::NoResponders)?),
+        }
+    }
+
+    /// A durable learns of a new event a moment after its publisher, so the stream is asked too.
+    pub async fn has_unread(&self, info: &DurableInfo) -> Result<bool, Fault> {
+        let Durable { link, stream, .. } = &self.durable;
+        if info.num_pending > 0 {
+            return Ok(true);
+        }
+        for topic in &self.topics {
+            if link.stored_after(stream, topic, info.delivered.stream_seq).await?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
