@@ -4,11 +4,16 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::job::Job;
+use super::job::{Job, Rejection};
 use super::pump::Pump;
+use super::state::State;
 use super::trouble::Activity;
+use crate::Reason;
 use crate::telemetry::{Observation, Tally};
 use crate::transport::{Budget, Delivery, History, Mark};
+
+const NO_DELIVERY_LEFT: &str = "the broker's delivery limit is reached: earlier deliveries were \
+                                handed back, outlasted their lock, or ended with their process";
 
 pub(super) async fn run(pump: &Arc<Pump>) {
     let keys = RandomState::new();
@@ -76,10 +81,25 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
         topics.extend((topics.last() != Some(&topic)).then_some(topic));
         let batch = state.batches;
         let (observation, tally) = (Observation::default(), Tally::HandedBack);
-        state.lanes.push(Job { delivery, topic, lane, size, batch, observation, tally });
+        let job = Job { delivery, topic, lane, size, batch, observation, tally };
+        if job.delivery.is_last {
+            give_up(pump, &mut state, job);
+        } else {
+            state.lanes.push(job);
+        }
     }
     state.held += count;
     state.held_bytes += bytes;
     state.prefetch.fetched(count, bytes);
     topics.into_iter().for_each(|topic| pump.staff(&mut state, topic));
+}
+
+/// Goes past the lanes, where a wait or a shutdown would let the broker drop the event.
+fn give_up(pump: &Pump, state: &mut State, mut job: Job) {
+    let (observer, reason) = (&pump.routers[job.topic].observer, Reason::MaxAttemptsExceeded);
+    let Delivery { receipt, record, attempt, .. } = &job.delivery;
+    job.observation = observer.begin(&*pump.feed, *receipt, record, *attempt);
+    observer.end(&job.observation, Tally::Rejected(reason), Duration::ZERO);
+    state.rejected.push((job, Rejection { reason, error: NO_DELIVERY_LEFT.into(), message: None }));
+    pump.wake_rejecter.notify_one();
 }

@@ -86,6 +86,7 @@ impl Engine {
             }
             let (pause, can) = (Arc::new(Pause::default()), subscriber.capabilities());
             for feed in feeds {
+                let can = feed.capabilities().unwrap_or(can);
                 engine.pumps.push(Pump::new(bus, &engine.shared, routes, &pause, feed, can));
             }
         }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use bytestring::ByteString;
 
-use super::{Listeners, Record, TransportError};
+use super::{Capabilities, Listeners, Record, TransportError};
 
 /// One replica's reader of one or more topics of a group.
 ///
@@ -24,6 +24,11 @@ pub trait Feed: Send + Sync + 'static {
 
     /// The lease that the broker applies, if that may not be the group's.
     fn lease(&self) -> Option<Duration> {
+        None
+    }
+
+    /// What it can do, if that is not what its transport declares.
+    fn capabilities(&self) -> Option<Capabilities> {
         None
     }
 
@@ -108,6 +113,9 @@ pub struct Delivery {
     /// What is left of its delay. Only an ordered group, or one that redelivers locally, gets an
     /// event before it is due.
     pub wait: Duration,
+    /// Whether the broker drops the event if this delivery is not settled in time. The engine then
+    /// writes its dead letter at once, and does not run it.
+    pub is_last: bool,
     /// Set if the broker's entry is not a record.
     pub defect: Option<Box<Defect>>,
 }
@@ -116,7 +124,7 @@ impl Delivery {
     /// A first delivery.
     pub fn new(receipt: Receipt, record: Arc<Record>) -> Self {
         let (history, wait) = (History::Clean, Duration::ZERO);
-        Self { receipt, record, attempt: 1, history, wait, defect: None }
+        Self { receipt, record, attempt: 1, history, wait, is_last: false, defect: None }
     }
 }
 
