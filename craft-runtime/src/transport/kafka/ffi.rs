@@ -2,12 +2,14 @@
 //! on which it panics. This is the only `unsafe` code in craft.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::marker::PhantomData;
-use std::ptr::{null, null_mut};
+use std::ptr::{NonNull, null, null_mut};
+use std::time::Duration;
 
-use rdkafka::bindings as sys;
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::BorrowedMessage;
+use rdkafka::{ClientConfig, TopicPartitionList, bindings as sys};
 
 /// A consumed message that librdkafka keeps alive for `'a`.
 #[derive(Clone, Copy)]
@@ -86,4 +88,132 @@ unsafe fn bytes<'a>(start: *const c_void, size: usize) -> &'a [u8] {
 /// `start` is null, or a C string that lives for `'a`.
 unsafe fn text<'a>(start: *const c_char) -> &'a [u8] {
     if start.is_null() { &[] } else { unsafe { CStr::from_ptr(start) }.to_bytes() }
+}
+
+/// How a share consumer ends the delivery of a record.
+#[derive(Clone, Copy)]
+pub(super) enum Verdict {
+    Accept,
+    Release,
+    Reject,
+}
+
+/// A KIP-932 consumer. It stays on one thread, and dropping it leaves the group, which blocks.
+pub(super) struct ShareConsumer(NonNull<sys::rd_kafka_share_t>);
+
+impl ShareConsumer {
+    pub fn subscribe(config: &ClientConfig, topics: &TopicPartitionList) -> KafkaResult<Self> {
+        let (native, mut why) = (config.create_native_config()?, [0; 512]);
+        // SAFETY: the configuration is valid, and `why` has room for the C string that it gets.
+        let handle = unsafe {
+            sys::rd_kafka_conf_set_log_cb(native.ptr(), Some(log));
+            sys::rd_kafka_share_consumer_new(native.ptr(), why.as_mut_ptr(), why.len())
+        };
+        let Some(consumer) = NonNull::new(handle).map(Self) else {
+            // SAFETY: it was zeroed, and librdkafka ends what it writes with a zero.
+            let why = String::from_utf8_lossy(unsafe { text(why.as_ptr()) });
+            return Err(KafkaError::ClientCreation(why.into()));
+        };
+        // The consumer owns it now.
+        std::mem::forget(native);
+        // SAFETY: both are valid, and the list is copied.
+        check(unsafe { sys::rd_kafka_share_subscribe(handle, topics.ptr()) })?;
+        Ok(consumer)
+    }
+
+    /// Gives `each` the records of a batch with their delivery counts. librdkafka has already
+    /// released or rejected one that comes with an error.
+    pub fn poll(
+        &mut self,
+        timeout: Duration,
+        mut each: impl FnMut(Message<'_>, KafkaResult<u32>),
+    ) -> KafkaResult<()> {
+        let mut batch = null_mut();
+        // SAFETY: the messages live until the batch is destroyed, and `each` cannot keep one.
+        // A null batch counts 0 and may be destroyed.
+        unsafe {
+            let error = sys::rd_kafka_share_poll(self.0.as_ptr(), millis(timeout), &mut batch);
+            for index in 0..sys::rd_kafka_messages_count(batch) {
+                let message = sys::rd_kafka_messages_get(batch, index);
+                let count = || sys::rd_kafka_message_delivery_count(message).max(1) as u32;
+                each(Message(message, PhantomData), check((*message).err).map(|()| count()));
+            }
+            sys::rd_kafka_messages_destroy(batch);
+            take(error)
+        }
+    }
+
+    /// Takes effect with the next [`commit`](Self::commit).
+    pub fn acknowledge(
+        &mut self,
+        (topic, partition, offset): (&str, i32, i64),
+        verdict: Verdict,
+    ) -> KafkaResult<()> {
+        use sys::rd_kafka_share_AcknowledgeType_t as Kind;
+        let kind = match verdict {
+            Verdict::Accept => Kind::RD_KAFKA_SHARE_ACKNOWLEDGE_TYPE_ACCEPT,
+            Verdict::Release => Kind::RD_KAFKA_SHARE_ACKNOWLEDGE_TYPE_RELEASE,
+            Verdict::Reject => Kind::RD_KAFKA_SHARE_ACKNOWLEDGE_TYPE_REJECT,
+        };
+        let (handle, topic) = (self.0.as_ptr(), CString::new(topic)?);
+        // SAFETY: the handle is valid, and the name outlives the call.
+        check(unsafe {
+            sys::rd_kafka_share_acknowledge_offset(handle, topic.as_ptr(), partition, offset, kind)
+        })
+    }
+
+    /// Fails if any partition does. librdkafka does not send those acknowledgements again.
+    pub fn commit(&mut self, timeout: Duration) -> KafkaResult<()> {
+        let mut list = null_mut();
+        // SAFETY: the list is null or ours, with `cnt` elements, and is destroyed once.
+        unsafe {
+            let error =
+                sys::rd_kafka_share_commit_sync(self.0.as_ptr(), millis(timeout), &mut list);
+            let mut result = take(error);
+            if !list.is_null() {
+                for index in 0..(*list).cnt as usize {
+                    result = result.and(check((*(*list).elems.add(index)).err));
+                }
+                sys::rd_kafka_topic_partition_list_destroy(list);
+            }
+            result
+        }
+    }
+}
+
+impl Drop for ShareConsumer {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the handle afterwards. Destroying closes it first.
+        let _ = unsafe { take(sys::rd_kafka_share_destroy(self.0.as_ptr())) };
+    }
+}
+
+unsafe extern "C" fn log(
+    _: *const sys::rd_kafka_t,
+    level: c_int,
+    facility: *const c_char,
+    line: *const c_char,
+) {
+    // SAFETY: librdkafka passes two C strings that outlive the call.
+    let [facility, line] = [facility, line].map(|at| String::from_utf8_lossy(unsafe { text(at) }));
+    super::client::log(level, &facility, &line);
+}
+
+fn millis(timeout: Duration) -> c_int {
+    timeout.as_millis().try_into().unwrap_or(c_int::MAX)
+}
+
+fn check(code: sys::rd_kafka_resp_err_t) -> KafkaResult<()> {
+    if code == NO_ERROR { Ok(()) } else { Err(KafkaError::MessageConsumption(code.into())) }
+}
+
+/// # Safety
+/// `error` is null, or an error that the caller owns.
+unsafe fn take(error: *mut sys::rd_kafka_error_t) -> KafkaResult<()> {
+    if error.is_null() {
+        return Ok(());
+    }
+    let code = unsafe { sys::rd_kafka_error_code(error) };
+    unsafe { sys::rd_kafka_error_destroy(error) };
+    check(code)
 }

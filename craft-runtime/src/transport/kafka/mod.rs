@@ -8,6 +8,7 @@ mod ffi;
 mod publisher;
 mod reader;
 mod record;
+mod share;
 mod topics;
 
 use std::sync::Arc;
@@ -71,12 +72,18 @@ impl Subscriber for Kafka {
     }
 
     async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError> {
+        for group in groups.iter().filter(|group| group.settings.share) {
+            share::check(&group.settings, &self.config.share)?;
+        }
         let topics = groups.iter().flat_map(|group| &group.topics);
         let names = topics.flat_map(|topic| [&*topic.name, &*topic.dead_letter_topic]);
         self.writer.require(names.collect()).await?;
         let mut feeds = Vec::<Arc<dyn Feed>>::new();
         for group in groups {
-            feeds.push(Arc::new(classic::ClassicFeed::join(&self.config, group).await?));
+            feeds.push(match group.settings.share {
+                true => Arc::new(share::ShareFeed::join(&self.config, group).await?),
+                false => Arc::new(classic::ClassicFeed::join(&self.config, group).await?),
+            });
         }
         Ok(feeds)
     }

@@ -13,6 +13,8 @@ use super::client::{Reporter, blocking, failed, refused};
 use super::config::{Config, Role};
 use crate::transport::TransportError;
 
+const RETRY: Duration = Duration::from_millis(50);
+
 /// An offset for each topic and partition.
 pub(super) type Offsets = BTreeMap<(String, i32), i64>;
 
@@ -34,13 +36,25 @@ pub(super) fn partition_count(
     timeout: Duration,
 ) -> Result<Option<i32>, TransportError> {
     check_name(topic)?;
-    let what = || format!("cannot look up the topic {topic}");
-    let metadata = client.fetch_metadata(Some(topic), timeout).map_err(|e| failed(what(), &e))?;
-    let Some(found) = metadata.topics().first() else { return Ok(None) };
-    match found.error().map(Code::from) {
-        None => Ok(Some(found.partitions().len() as i32)),
-        Some(Code::UnknownTopicOrPartition) => Ok(None),
-        Some(code) => Err(refused(what(), code)),
+    let deadline = Instant::now() + timeout;
+    loop {
+        let code = match client.fetch_metadata(Some(topic), timeout) {
+            Ok(metadata) => {
+                let Some(found) = metadata.topics().first() else { return Ok(None) };
+                match found.error().map(Code::from) {
+                    None => return Ok(Some(found.partitions().len() as i32)),
+                    Some(Code::UnknownTopicOrPartition) => return Ok(None),
+                    Some(code) => code,
+                }
+            }
+            Err(error) => error.rdkafka_error_code().unwrap_or(Code::Unknown),
+        };
+        // librdkafka asks one broker once, and that one may just be restarting.
+        let error = refused(format!("cannot look up the topic {topic}"), code);
+        if error.is_permanent() || Instant::now() + RETRY > deadline {
+            return Err(error);
+        }
+        std::thread::sleep(RETRY);
     }
 }
 
@@ -122,7 +136,7 @@ pub(super) async fn create(
                 if Instant::now() > deadline {
                     return Err(refused(&what, Code::OperationTimedOut));
                 }
-                std::thread::sleep(Duration::from_millis(50));
+                std::thread::sleep(RETRY);
             }
         }
         Ok(())

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use craft_runtime::Bus;
 use craft_test_support::eventually;
-use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::OwnedMessage;
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::DefaultProducerContext;
+use rdkafka::producer::{DefaultProducerContext, FutureProducer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tokio::sync::{Mutex, MutexGuard};
 
 /// The mock takes nearly a whole session to rebalance, so sessions are short on it.
@@ -57,11 +59,15 @@ impl Cluster {
 
     /// Always a mock of three brokers, for a test that breaks it.
     pub fn mock(topics: &[&str], partitions: i32) -> Self {
+        Self::mock_of(3, topics, partitions)
+    }
+
+    pub fn mock_of(brokers: i32, topics: &[&str], partitions: i32) -> Self {
         let ((orders, inbox), (started, address)) = (mpsc::channel::<Order>(), mpsc::channel());
         let topics = with_dead_letters(topics);
         std::thread::spawn(move || {
-            let mock = MockCluster::new(3).unwrap();
-            topics.iter().for_each(|topic| mock.create_topic(topic, partitions, 3).unwrap());
+            let mock = MockCluster::new(brokers).unwrap();
+            topics.iter().for_each(|topic| mock.create_topic(topic, partitions, brokers).unwrap());
             started.send(mock.bootstrap_servers()).unwrap();
             inbox.iter().for_each(|order| order(&mock));
         });
@@ -97,6 +103,43 @@ impl Cluster {
 
     pub fn client(&self) -> ClientConfig {
         ClientConfig::new().set("bootstrap.servers", &self.servers).clone()
+    }
+
+    pub fn producer(&self) -> FutureProducer {
+        self.client().create().unwrap()
+    }
+
+    /// The first `count` records of a topic, as the plain client reads them.
+    pub fn records(&self, topic: &str, count: usize) -> Vec<OwnedMessage> {
+        let consumer = self.consumer("plain-reader");
+        let (metadata, mut all) =
+            (consumer.fetch_metadata(Some(topic), PATIENCE).unwrap(), TopicPartitionList::new());
+        all.add_partition_range(topic, 0, metadata.topics()[0].partitions().len() as i32 - 1);
+        all.set_all_offsets(Offset::Beginning).unwrap();
+        consumer.assign(&all).unwrap();
+        let next = |_| consumer.poll(PATIENCE).expect("a record comes").unwrap().detach();
+        (0..count).map(next).collect()
+    }
+
+    pub fn consumer(&self, group: &str) -> BaseConsumer {
+        self.client().set("group.id", group).set("enable.auto.commit", "false").create().unwrap()
+    }
+
+    /// A group's committed offset, with its metadata.
+    pub fn committed(&self, group: &str, topic: &str, partition: i32) -> Option<(i64, String)> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(topic, partition);
+        let list = self.consumer(group).committed_offsets(list, PATIENCE).unwrap();
+        let found = list.find_partition(topic, partition)?;
+        let Offset::Offset(offset) = found.offset() else { return None };
+        Some((offset, found.metadata().into()))
+    }
+
+    pub async fn commit_reaches(&self, group: &str, topic: &str, partition: i32, offset: i64) {
+        eventually(&format!("the commit is at {offset}"), async || {
+            self.committed(group, topic, partition).is_some_and(|(at, _)| at == offset)
+        })
+        .await;
     }
 }
 

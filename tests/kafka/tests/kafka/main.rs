@@ -2,3 +2,11 @@
 
 mod cluster;
 mod conformance;
+mod connecting;
+mod faults;
+mod gate;
+mod groups;
+mod interop;
+mod publishing;
+mod share;
+mod ticks;

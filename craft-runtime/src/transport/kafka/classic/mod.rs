@@ -228,6 +228,11 @@ impl Feed for ClassicFeed {
         Ok(!busy && blocking(ask).await?)
     }
 
+    fn position(&self, receipt: Receipt) -> Option<String> {
+        let place = *self.member.state().held.entries.get(&receipt)?;
+        Some(format!("{}-{}", place.key.1, place.offset))
+    }
+
     fn is_standing_by(&self) -> bool {
         let state = self.member.state();
         state.joined && state.partitions.is_empty()

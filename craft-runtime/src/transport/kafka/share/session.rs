@@ -1,0 +1,154 @@
+//! The thread that owns a share consumer. librdkafka gives it one batch at a time, and the next
+//! only when every record of the last is acknowledged.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use bytestring::ByteString;
+use tokio::sync::Notify;
+
+use crate::sync::lock;
+use crate::transport::held::Held;
+use crate::transport::kafka::client::failed;
+use crate::transport::kafka::config::ShareLimits;
+use crate::transport::kafka::ffi::{ShareConsumer, Verdict};
+use crate::transport::kafka::record;
+use crate::transport::{Record, TransportError};
+
+const TICK: Duration = Duration::from_millis(50);
+
+pub(super) struct Session {
+    pub group: &'static str,
+    pub topics: Vec<ByteString>,
+    pub limits: ShareLimits,
+    pub timeout: Duration,
+    pub state: Mutex<State>,
+    pub wake: Condvar,
+    pub changed: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Acquired and not handed out.
+    pub ready: VecDeque<Acquired>,
+    pub held: Held<Acquired>,
+    /// To be sent, each from its time on.
+    pub verdicts: Vec<(Acquired, Verdict, Instant)>,
+    /// Whether verdicts are on their way to the broker.
+    pub sending: bool,
+    /// When the broker takes the current batch back.
+    pub locked_until: Option<Instant>,
+    /// Whether the engine knows that this time has passed.
+    pub expiry_told: bool,
+    /// Whether the engine waits for events.
+    pub wanted: bool,
+    pub trouble: Option<TransportError>,
+    pub stopping: bool,
+    pub ended: bool,
+}
+
+pub(super) struct Acquired {
+    pub record: Arc<Record>,
+    pub partition: i32,
+    pub offset: i64,
+    /// The broker's count, with this one.
+    pub deliveries: u32,
+}
+
+impl State {
+    pub fn has_expired(&self) -> bool {
+        self.locked_until.is_some_and(|end| Instant::now() >= end)
+    }
+
+    pub fn has_verdicts_due(&self) -> bool {
+        let now = Instant::now();
+        self.verdicts.iter().any(|(.., due)| *due <= now)
+    }
+
+    fn may_poll(&self) -> bool {
+        let idle =
+            self.ready.is_empty() && self.held.entries.is_empty() && self.verdicts.is_empty();
+        idle && self.wanted && !self.stopping
+    }
+}
+
+impl Session {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn is_last(&self, acquired: &Acquired) -> bool {
+        acquired.deliveries >= self.limits.deliveries
+    }
+
+    pub fn run(&self, mut consumer: ShareConsumer) {
+        loop {
+            let idle = |s: &mut State| !(s.ended || s.may_poll() || s.has_verdicts_due());
+            let waited = self.wake.wait_timeout_while(self.state(), TICK, idle);
+            let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            let (now, over) = (Instant::now(), state.has_expired() || state.stopping);
+            if state.ended {
+                return;
+            }
+            if over {
+                // A last delivery stays: if it is released, the broker drops it.
+                let kept = state.ready.iter().take_while(|each| self.is_last(each)).count();
+                let unstarted = state.ready.split_off(kept);
+                state.verdicts.extend(unstarted.into_iter().map(|it| (it, Verdict::Release, now)));
+            }
+            let due: Vec<_> =
+                state.verdicts.extract_if(.., |(.., at)| over || *at <= now).collect();
+            state.sending = !due.is_empty();
+            let poll = due.is_empty() && state.may_poll();
+            drop(state);
+            if poll {
+                self.poll(&mut consumer);
+            } else if !due.is_empty() {
+                self.send(&mut consumer, &due);
+            }
+            self.changed.notify_waiters();
+        }
+    }
+
+    fn poll(&self, consumer: &mut ShareConsumer) {
+        let (asked, mut batch) = (Instant::now(), Vec::new());
+        let polled = consumer.poll(TICK, |message, deliveries| {
+            let topic = self.topics.iter().find(|topic| topic.as_bytes() == message.topic());
+            let (partition, offset) = (message.partition(), message.offset());
+            match (topic, deliveries) {
+                (Some(topic), Ok(deliveries)) => {
+                    let record = Arc::new(record::read(topic, message));
+                    batch.push(Acquired { record, partition, offset, deliveries });
+                }
+                (topic, result) => {
+                    let (group, topic) = (self.group, topic.map(|topic| &**topic));
+                    let error = result.err().map(|error| error.to_string());
+                    tracing::error!(group, topic, partition, offset, error, "unreadable record");
+                }
+            }
+        });
+        // Their dead letters must be written while the lock lasts.
+        batch.sort_by_key(|acquired| !self.is_last(acquired));
+        let mut state = self.state();
+        state.locked_until = (!batch.is_empty()).then(|| asked + self.limits.lock);
+        state.expiry_told = false;
+        state.ready.extend(batch);
+        if let Err(error) = polled {
+            (state.trouble, state.wanted) = (Some(failed("cannot consume", &error)), false);
+        }
+    }
+
+    fn send(&self, consumer: &mut ShareConsumer, due: &[(Acquired, Verdict, Instant)]) {
+        let mut result = Ok(());
+        for (acquired, verdict, _) in due {
+            let place = (&*acquired.record.topic, acquired.partition, acquired.offset);
+            result = result.and(consumer.acknowledge(place, *verdict));
+        }
+        if let Err(error) = result.and(consumer.commit(self.timeout)) {
+            let (group, events) = (self.group, due.len());
+            tracing::warn!(group, events, %error, "acknowledgements failed; events may come again");
+        }
+        self.state().sending = false;
+    }
+}
