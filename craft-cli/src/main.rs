@@ -5,7 +5,6 @@ mod broker;
 mod commands;
 mod event_json;
 mod input;
-mod manifest;
 mod payloads;
 mod terminal;
 mod time;
@@ -32,6 +31,11 @@ fn main() -> ExitCode {
         report(error.as_ref());
         ExitCode::FAILURE
     })
+}
+
+/// The exit code of a check.
+fn passed(passed: bool) -> Outcome {
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn report(error: &(dyn Error + 'static)) {

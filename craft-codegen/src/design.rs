@@ -33,7 +33,7 @@ impl Design {
         let parse = |(file, source)| syntax::parse(source, file, &mut findings);
         let files: Vec<_> = sources.files.iter().enumerate().map(parse).collect();
         let model = check::check(&sources, &files, &mut findings);
-        let diagnostics = findings.render(&sources.files);
+        let diagnostics = findings.render(&Vec::from_iter(&sources.files));
         if diagnostics.errors() > 0 {
             return Err(Error::Design(diagnostics));
         }
@@ -100,8 +100,8 @@ impl fmt::Debug for Design {
 /// One event of a [`Design`].
 #[derive(Clone, Copy)]
 pub struct Contract<'a> {
-    model: &'a Model,
-    event: &'a Event,
+    pub(crate) model: &'a Model,
+    pub(crate) event: &'a Event,
 }
 
 impl<'a> Contract<'a> {

@@ -16,6 +16,7 @@ pub(crate) struct Diagnostic {
     span: Span,
     label: Option<String>,
     related: Option<(Span, String)>,
+    note: Option<String>,
     help: Option<String>,
 }
 
@@ -31,12 +32,17 @@ impl Diagnostic {
         self
     }
 
+    pub fn note(&mut self, note: impl Into<String>) -> &mut Self {
+        self.note = Some(note.into());
+        self
+    }
+
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self
     }
 
-    fn render(&self, sources: &[Source]) -> Group<'static> {
+    fn render(&self, sources: &[&Source]) -> Group<'static> {
         let level = if self.is_error { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(printable(&self.message)));
         let primary = (AnnotationKind::Primary, self.span, self.label.as_deref());
@@ -53,14 +59,16 @@ impl Diagnostic {
             }
             None => group.element(snippet(sources, &[primary])),
         };
-        group.elements(self.help.iter().map(|help| Level::HELP.message(printable(help))))
+        group
+            .elements(self.note.iter().map(|note| Level::NOTE.message(printable(note))))
+            .elements(self.help.iter().map(|help| Level::HELP.message(printable(help))))
     }
 }
 
 type Mark<'a> = (AnnotationKind, Span, Option<&'a str>);
 
 /// Only the marked lines, since rendering takes time in proportion to the text it is given.
-fn snippet(sources: &[Source], marks: &[Mark<'_>]) -> Snippet<'static, Annotation<'static>> {
+fn snippet(sources: &[&Source], marks: &[Mark<'_>]) -> Snippet<'static, Annotation<'static>> {
     const MAX_AFTER: usize = 200;
     let source = &sources[marks[0].1.file];
     let first = marks.iter().map(|mark| mark.1.start).min().unwrap_or(0);
@@ -108,8 +116,13 @@ impl Findings {
             span,
             label: None,
             related: None,
+            note: None,
             help: None,
         })
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(|found| found.is_error)
     }
 
     pub fn count(&self) -> usize {
@@ -138,7 +151,7 @@ impl Findings {
         error
     }
 
-    pub fn render(mut self, sources: &[Source]) -> Diagnostics {
+    pub fn render(mut self, sources: &[&Source]) -> Diagnostics {
         self.0.sort_by_key(|found| (!found.is_error, found.span));
         // A mistake in a mixin is found again in each type that embeds it.
         self.0.dedup_by(|a, b| a.span == b.span && a.message == b.message);
@@ -170,19 +183,26 @@ impl Diagnostics {
     pub fn warnings(&self) -> usize {
         self.warnings
     }
+
+    pub(crate) fn show_each(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let renderer = if f.alternate() { Renderer::styled() } else { Renderer::plain() };
+        let mut groups = self.shown.chunks(1);
+        groups.try_for_each(|group| writeln!(f, "{}\n", renderer.render(group)))
+    }
+
+    pub(crate) fn show_omission(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.errors + self.warnings > self.shown.len() {
+            true => write!(f, "; the first {MAX_SHOWN} are shown"),
+            false => Ok(()),
+        }
+    }
 }
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let renderer = if f.alternate() { Renderer::styled() } else { Renderer::plain() };
-        for group in &self.shown {
-            writeln!(f, "{}\n", renderer.render(std::slice::from_ref(group)))?;
-        }
+        self.show_each(f)?;
         write!(f, "{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))?;
-        if self.errors + self.warnings > self.shown.len() {
-            write!(f, "; the first {MAX_SHOWN} are shown")?;
-        }
-        Ok(())
+        self.show_omission(f)
     }
 }
 

@@ -55,6 +55,30 @@ pub enum Error {
     /// No event, or more than one, has the contract name that was asked for.
     #[error("{0}")]
     UnknownContract(String),
+    /// A design could not be read from a git revision.
+    #[error("cannot read {revision} from git: {cause}")]
+    Git {
+        /// The revision and folder, such as `main:design`.
+        revision: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A file is no plan.
+    #[error("{} is no plan: {cause}", .path.display())]
+    Plan {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// craft could not be added to a crate.
+    #[error("cannot set up {}: {cause}", .path.display())]
+    Init {
+        /// The crate's folder or manifest.
+        path: PathBuf,
+        /// What is in the way.
+        cause: String,
+    },
     /// [`build`](crate::build) was called outside a build script.
     #[error("OUT_DIR is not set; call this from build.rs, or use `craft gen`")]
     NotInBuildScript,

@@ -8,10 +8,8 @@
 //! }
 //! ```
 //!
-//! [`Generator`] has the options, and [`Design`] is a checked design for tools to read.
-
-// The parser that pest derives names it.
-extern crate alloc;
+//! [`Generator`] has the options, and [`Design`] is a checked design for tools to read. The feature
+//! `tools` adds the module of that name, with what the `craft` command does besides.
 
 mod check;
 mod design;
@@ -25,6 +23,8 @@ mod rust;
 mod source;
 mod suggest;
 mod syntax;
+#[cfg(feature = "tools")]
+pub mod tools;
 mod validate;
 
 pub use design::{Contract, Design};

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use craft_codegen::Generator;
+use craft_codegen::tools::init::core_path;
 
-use crate::{Outcome, input, manifest};
+use crate::{Outcome, input};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +50,7 @@ impl Args {
         for (package, path) in self.extern_package {
             generator = generator.extern_package(package, path);
         }
-        if let Some(path) = self.core_path.or_else(|| manifest::core_path(&self.out)) {
+        if let Some(path) = self.core_path.or_else(|| core_path(&self.out)) {
             generator = generator.core_path(path);
         }
         let output = generator.generate(&design)?;

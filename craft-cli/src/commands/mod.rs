@@ -2,9 +2,14 @@
 
 mod check;
 mod completions;
+mod diff;
 mod dlq;
+mod export;
+mod fmt;
 mod generate;
+mod graph;
 mod groups;
+mod init;
 mod publish;
 mod tail;
 mod validate;
@@ -13,12 +18,23 @@ use crate::Outcome;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Make a new service, or add craft to a crate
+    Init(init::Args),
     /// Report every mistake in a design
     Check(check::Args),
     /// Generate Rust from a design, to commit it
     Gen(generate::Args),
     /// Check a JSON payload against a contract
     Validate(validate::Args),
+    /// Format the files of a design
+    Fmt(fmt::Args),
+    /// Find the changes between two designs that break listeners
+    Diff(diff::Args),
+    /// Write a design as AsyncAPI or JSON Schema
+    #[command(subcommand)]
+    Export(export::Args),
+    /// Draw who listens to what, from the plans of several services
+    Graph(graph::Args),
     /// Validate JSON payloads against a contract, and publish them
     Publish(publish::Args),
     /// Follow a topic, without joining a group
@@ -34,9 +50,14 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Outcome {
         match self {
+            Self::Init(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Gen(args) => args.run(),
             Self::Validate(args) => args.run(),
+            Self::Fmt(args) => args.run(),
+            Self::Diff(args) => args.run(),
+            Self::Export(args) => args.run(),
+            Self::Graph(args) => args.run(),
             Self::Publish(args) => args.run(),
             Self::Tail(args) => args.run(),
             Self::Groups(args) => args.run(),

@@ -8,6 +8,7 @@ mod enums;
 mod events;
 mod fields;
 mod imports;
+mod instances;
 mod mixins;
 mod names;
 mod records;
@@ -64,6 +65,7 @@ pub(crate) fn check<'a>(
     checker.recursion();
     checker.unique_items();
     checker.events(&events);
+    checker.instances();
     checker.rust_names();
     checker.model
 }

@@ -79,7 +79,7 @@ impl<'a> Checker<'a> {
                 if let Some(error) =
                     self.findings.since(before).filter(|_| named.qualifiers.is_empty())
                 {
-                    error.label("a member that starts in upper case is a mixin; a field starts in lower case");
+                    error.note("a member that starts in upper case is a mixin; a field starts in lower case");
                 }
                 return Member::Unknown;
             }

@@ -45,6 +45,11 @@ impl Interval {
         Self { min, max }
     }
 
+    #[cfg(feature = "tools")]
+    pub fn contains(self, other: Self) -> bool {
+        self.min <= other.min && other.max <= self.max
+    }
+
     pub fn is_empty(self) -> bool {
         self.min > self.max
     }

@@ -86,6 +86,7 @@ pub(crate) struct Field {
     pub ty: Type,
     pub presence: Presence,
     pub rules: Vec<Rule>,
+    #[cfg_attr(not(feature = "tools"), allow(dead_code))]
     pub example: Option<Value>,
     /// The decorator that binds it to a part of an HTTP request.
     pub http_binding: Option<Span>,
@@ -217,21 +218,5 @@ impl Model {
     pub fn http_only(&self) -> Vec<bool> {
         let is_direct = |id| self.fields(id).any(|field| field.ty.has_http_primitive());
         self.references(Hold::Never).reaches(is_direct)
-    }
-
-    /// `ty` as a design would spell it, within a type with these parameters.
-    pub fn spell(&self, ty: &Type, parameters: &[Parameter]) -> String {
-        let parts: Vec<_> = ty.parts().iter().map(|part| self.spell(part, parameters)).collect();
-        let parts = parts.join(", ");
-        match ty {
-            Type::Primitive(primitive) => primitive.name().to_owned(),
-            Type::List(_) => format!("{parts}[]"),
-            Type::Optional(_) => format!("{parts}?"),
-            Type::Map(_) => format!("map<{parts}>"),
-            Type::Named(id, arguments) if arguments.is_empty() => self.qualified_name(*id),
-            Type::Named(id, _) => format!("{}<{parts}>", self.qualified_name(*id)),
-            Type::Parameter(index) => parameters[*index].name.clone(),
-            Type::Invalid => "?".to_owned(),
-        }
     }
 }

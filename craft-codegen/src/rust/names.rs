@@ -39,7 +39,7 @@ fn legal(name: String) -> String {
 }
 
 /// The token for a name that one of the functions above has made.
-pub(super) fn ident(name: &str) -> Ident {
+pub(crate) fn ident(name: &str) -> Ident {
     match KEYWORDS.contains(&name) {
         true => Ident::new_raw(name, Span::call_site()),
         false => Ident::new(name, Span::call_site()),
@@ -47,7 +47,7 @@ pub(super) fn ident(name: &str) -> Ident {
 }
 
 /// `name`, with as many `_` after it as it takes to be free.
-pub(super) fn unused(mut name: String, is_taken: impl Fn(&str) -> bool) -> String {
+pub(crate) fn unused(mut name: String, is_taken: impl Fn(&str) -> bool) -> String {
     while is_taken(&name) {
         name.push('_');
     }

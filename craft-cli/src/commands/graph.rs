@@ -1,0 +1,41 @@
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use craft_codegen::Design;
+use craft_codegen::tools::graph::{Graph, Plan};
+
+use crate::{Outcome, passed};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Plans, as JSON files or insta snapshots, each named after its service
+    #[arg(required = true, value_name = "PLAN")]
+    plans: Vec<PathBuf>,
+    /// The design's folder
+    #[arg(long, value_name = "DIR", default_value = "design")]
+    design: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let plans = self.plans.iter().map(Plan::read).collect::<Result<Vec<_>, _>>()?;
+        let mut files = HashMap::new();
+        for (plan, file) in plans.iter().zip(&self.plans) {
+            // Taking two services for one would hide a group that they share.
+            if let Some(other) = files.insert(plan.service(), file).filter(|other| *other != file) {
+                let (other, file, service) = (other.display(), file.display(), plan.service());
+                return Err(format!(
+                    "{other} and {file} both name the service {service:?}; rename one"
+                )
+                .into());
+            }
+        }
+        let graph = Graph::new(&Design::load(&self.design)?, &plans);
+        io::stdout().write_all(graph.to_mermaid().as_bytes())?;
+        let problems: String =
+            graph.problems().iter().map(|problem| format!("{problem}\n")).collect();
+        io::stderr().write_all(problems.as_bytes())?;
+        passed(!graph.problems().iter().any(|problem| problem.is_error))
+    }
+}

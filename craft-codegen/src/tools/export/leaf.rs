@@ -1,0 +1,201 @@
+//! Primitives, enums and rules as schema keywords.
+
+use craft_core::generated::{Format, Number};
+use serde_json::{Value, json};
+
+use super::pattern::to_ecma;
+use crate::model::{Body, Docs, Enum, Interval, Model, Primitive, Rule, Type};
+
+const BASE64: &str = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$";
+
+/// Adds a schema that must hold as well.
+pub(super) fn also(schema: &mut Value, other: Value) {
+    match &mut schema["allOf"] {
+        Value::Array(all) => all.push(other),
+        none => *none = json!([other]),
+    }
+}
+
+/// Sets a keyword, and keeps what it already says.
+fn require(schema: &mut Value, keyword: &str, value: impl Into<Value>) {
+    match schema.get(keyword) {
+        Some(_) => also(schema, json!({ keyword: value.into() })),
+        None => schema[keyword] = value.into(),
+    }
+}
+
+pub(super) fn document(schema: &mut Value, docs: &Docs) {
+    if let Some(description) = description(docs) {
+        schema["description"] = description.into();
+    }
+    if docs.deprecated.is_some() {
+        schema["deprecated"] = true.into();
+    }
+}
+
+pub(super) fn description(docs: &Docs) -> Option<String> {
+    let note = docs.deprecated.iter().filter(|note| !note.is_empty());
+    let paragraphs =
+        docs.text.iter().cloned().chain(note.map(|note| format!("Deprecated: {note}")));
+    paragraphs.reduce(|all, next| format!("{all}\n\n{next}"))
+}
+
+pub(super) fn primitive(primitive: Primitive, rules: &[Rule]) -> Value {
+    let mut schema = match primitive {
+        Primitive::String => json!({ "type": "string" }),
+        Primitive::Bool => json!({ "type": "boolean" }),
+        Primitive::Datetime => json!({ "type": "string", "format": "date-time" }),
+        Primitive::Float64 => json!({ "type": "number" }),
+        Primitive::Float32 => {
+            json!({ "type": "number", "minimum": -3.4028235e38, "maximum": 3.4028235e38 })
+        }
+        _ if primitive.is_integer() => {
+            let Interval { min, max } = Interval::of(Some(primitive), rules);
+            json!({ "type": "integer", "minimum": min, "maximum": max })
+        }
+        _ => json!({}),
+    };
+    let number = |number: &Number| match *number {
+        Number::Int(n) => json!(n),
+        Number::Float(x) => json!(x),
+    };
+    let is_float = primitive.is_float();
+    let mut has_bounds = [false; 2];
+    // A float's first inclusive bound replaces that of its width.
+    let mut bound = |schema: &mut Value, side: usize, keyword, value| match std::mem::replace(
+        &mut has_bounds[side],
+        true,
+    ) {
+        true => require(schema, keyword, value),
+        false => schema[keyword] = value,
+    };
+    for rule in rules {
+        match rule {
+            Rule::MinLength(n) => require(&mut schema, "minLength", *n),
+            Rule::MaxLength(n) => require(&mut schema, "maxLength", *n),
+            Rule::Pattern(pattern) => require(&mut schema, "pattern", to_ecma(pattern.source())),
+            Rule::Format(name) => format(&mut schema, *name),
+            Rule::MultipleOf(n) => require(&mut schema, "multipleOf", *n),
+            Rule::Gt(n) if is_float => require(&mut schema, "exclusiveMinimum", number(n)),
+            Rule::Lt(n) if is_float => require(&mut schema, "exclusiveMaximum", number(n)),
+            Rule::Gte(n) if is_float => bound(&mut schema, 0, "minimum", number(n)),
+            Rule::Lte(n) if is_float => bound(&mut schema, 1, "maximum", number(n)),
+            _ => {}
+        }
+    }
+    schema
+}
+
+/// JSON Schema's own format where it has one, else a pattern.
+fn format(schema: &mut Value, format: Format) {
+    const HEX: &str = "[0-9A-Fa-f]";
+    let pattern = match format {
+        Format::Json => return require(schema, "contentMediaType", "application/json"),
+        Format::Datetime => return require(schema, "format", "date-time"),
+        Format::Email
+        | Format::Uri
+        | Format::Uuid
+        | Format::Date
+        | Format::Time
+        | Format::Ipv4
+        | Format::Ipv6 => {
+            return require(schema, "format", format.name());
+        }
+        Format::Url => {
+            require(schema, "format", "uri");
+            "^[Hh][Tt][Tt][Pp][Ss]?://(?:[^/?#@]*@)?[^/?#@:][^/?#@]*(?:[/?#]|$)"
+        }
+        Format::Phone => {
+            require(schema, "pattern", "[0-9]");
+            r"^\+?[0-9 ()-]{6,20}$"
+        }
+        Format::Cidr => "^[0-9A-Fa-f:.]+/[0-9]+$",
+        Format::Creditcard => "^[0-9]{12,19}$",
+        Format::Base64 => BASE64,
+        Format::Base64url => {
+            "^(?:[A-Za-z0-9_-]{4})*(?:[A-Za-z0-9_-]{2}(?:==)?|[A-Za-z0-9_-]{3}=?)?$"
+        }
+        Format::Hexcolor => &format!("^#?(?:{HEX}{{3}}){{1,2}}$"),
+        Format::Mac => {
+            let groups = |separator: &str, digits: usize| {
+                let more = |octets: usize| {
+                    format!("(?:{separator}{HEX}{{{digits}}}){{{}}}", octets * 2 / digits - 1)
+                };
+                format!("{HEX}{{{digits}}}(?:{})", [6, 8, 20].map(more).join("|"))
+            };
+            &format!("^(?:{}|{}|{})$", groups(":", 2), groups("-", 2), groups(r"\.", 4))
+        }
+    };
+    require(schema, "pattern", pattern);
+}
+
+/// A collection that is one of `types`, or `null` if it may be empty.
+pub(super) fn sized(types: &[&str], rules: &[Rule]) -> Value {
+    let Interval { min, max } = Interval::of(None, rules);
+    let types: Vec<_> = types.iter().copied().chain((min == 0).then_some("null")).collect();
+    let counted = if types[0] == "object" { "Properties" } else { "Items" };
+    let mut schema =
+        json!({ "type": if let [only] = types[..] { json!(only) } else { json!(types) } });
+    if min > 0 {
+        schema[format!("min{counted}")] = json!(min);
+    }
+    if max < i64::MAX.into() {
+        schema[format!("max{counted}")] = json!(max);
+    }
+    if rules.contains(&Rule::UniqueItems) {
+        schema["uniqueItems"] = true.into();
+    }
+    schema
+}
+
+/// Base64, or an array of numbers, which readers take too.
+pub(super) fn bytes(rules: &[Rule]) -> Value {
+    let mut schema = sized(&["string", "array"], rules);
+    schema["contentEncoding"] = "base64".into();
+    schema["pattern"] = BASE64.into();
+    for (items, length) in [("minItems", "minLength"), ("maxItems", "maxLength")] {
+        if let Some(bytes) = schema.get(items).and_then(Value::as_u64) {
+            schema[length] = (bytes.div_ceil(3) * 4).into();
+        }
+    }
+    schema
+}
+
+pub(super) fn enumeration(enumeration: &Enum) -> Value {
+    let mut schema = primitive(enumeration.wire, &[]);
+    let values = enumeration.values.iter().map(|value| value.wire.clone());
+    if enumeration.is_open {
+        schema["examples"] = values.collect();
+    } else {
+        schema = json!({ "type": schema["type"], "enum": values.collect::<Value>() });
+    }
+    // `enum` has no room for what is said of each value.
+    if enumeration
+        .values
+        .iter()
+        .any(|value| value.docs.text.is_some() || value.docs.deprecated.is_some())
+    {
+        let each = enumeration.values.iter().map(|value| {
+            let mut option = json!({ "const": value.wire, "title": value.name });
+            document(&mut option, &value.docs);
+            option
+        });
+        schema["anyOf"] = each
+            .chain(enumeration.is_open.then(|| json!({ "title": "Any other value" })))
+            .collect();
+    }
+    schema
+}
+
+/// The keys of a map whose key type is an integer.
+pub(super) fn integer_key(model: &Model, key: &Type) -> Value {
+    match model.body(key) {
+        Some(Body::Enum(values)) if !values.is_open => {
+            json!({ "enum": values.values.iter().map(|value| value.wire.to_string()).collect::<Value>() })
+        }
+        _ if Interval::of(model.primitive(key), &model.all_rules(key, &[])).min < 0 => {
+            json!({ "pattern": "^(?:0|-?[1-9][0-9]*)$" })
+        }
+        _ => json!({ "pattern": "^(?:0|[1-9][0-9]*)$" }),
+    }
+}

@@ -1,0 +1,36 @@
+//! A design's events as JSON Schema and as AsyncAPI. Only types that a payload reaches appear.
+
+mod asyncapi;
+mod leaf;
+mod pattern;
+mod schema;
+
+use serde_json::{Value, json};
+
+pub use asyncapi::{AsyncApi, WireFormat};
+
+use crate::{Contract, Design};
+use schema::{Dialect, Schemas};
+
+const DRAFT_2020_12: &str = "https://json-schema.org/draft/2020-12/schema";
+
+/// One JSON Schema 2020-12 document with every payload under `$defs`, as in `orders.Placed@1`.
+pub fn json_schemas(design: &Design) -> Value {
+    let mut schemas = Schemas::new(&design.model, Dialect::Draft2020);
+    let payloads: Vec<_> =
+        design.contracts().map(|c| (format!("{c:?}"), schemas.payload(c.event))).collect();
+    let mut definitions = schemas.finish();
+    definitions.extend(payloads);
+    let mut document = json!({ "$schema": DRAFT_2020_12 });
+    document["$defs"] = definitions.into();
+    document
+}
+
+/// The JSON Schema 2020-12 of one contract's payload.
+pub fn json_schema(contract: Contract<'_>) -> Value {
+    let mut schemas = Schemas::new(contract.model, Dialect::Draft2020);
+    let mut document = schemas.payload(contract.event);
+    document["$schema"] = DRAFT_2020_12.into();
+    document["$defs"] = schemas.finish().into();
+    document
+}

@@ -1,0 +1,124 @@
+//! Adds dependencies to a Cargo.toml, and keeps all that it already says.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
+
+use super::Origin;
+use crate::{Error, output};
+
+pub(super) struct Manifest {
+    path: PathBuf,
+    document: DocumentMut,
+}
+
+impl Manifest {
+    /// Leaves a new crate to Cargo, which knows the rules for names and joins a workspace.
+    pub fn create(folder: &Path) -> Result<(), Error> {
+        let failure = |cause| Error::Init { path: folder.to_owned(), cause };
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let output = cargo.args(["init", "--quiet", "--"]).arg(folder).output();
+        let output = output.map_err(|error| failure(format!("cannot run cargo: {error}")))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let cause = said.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        output.status.success().then_some(()).ok_or_else(|| failure(cause.to_owned()))
+    }
+
+    pub fn read(path: PathBuf) -> Result<Self, Error> {
+        let text = std::fs::read_to_string(&path).map_err(Error::reading(&path))?;
+        match text.parse() {
+            Ok(document) => Ok(Self { path, document }),
+            Err(error) => Err(Error::Init { path, cause: error.to_string() }),
+        }
+    }
+
+    fn package(&self, key: &str) -> Option<&Item> {
+        self.document.get("package")?.get(key)
+    }
+
+    pub fn name(&self) -> Result<String, Error> {
+        let name = self.package("name").and_then(Item::as_str).map(str::to_owned);
+        name.ok_or_else(|| {
+            self.error("it has no package; name a member of the workspace, or a new folder")
+        })
+    }
+
+    /// Whether it says which build script to run, or to run none.
+    pub fn names_build_script(&self) -> bool {
+        self.package("build").is_some()
+    }
+
+    pub fn add_craft(&mut self, table: &str, name: &str, origin: &Origin) -> Result<(), Error> {
+        let (key, value) = match origin {
+            Origin::Version(version) => ("version", version.clone()),
+            Origin::Git(url) => ("git", url.clone()),
+            Origin::Path(checkout) => ("path", checkout.join(name).to_string_lossy().into_owned()),
+        };
+        self.add(table, name, (key, &value), &[])
+    }
+
+    /// A dependency that is there already only gains the `features` that it lacks.
+    pub fn add(
+        &mut self,
+        table: &str,
+        name: &str,
+        source: (&str, &str),
+        features: &[&str],
+    ) -> Result<(), Error> {
+        let malformed = self.error(&format!("`{table}.{name}` is no dependency"));
+        let dependencies = self.document.entry(table).or_insert_with(toml_edit::table);
+        let Some(dependencies) = dependencies.as_table_like_mut() else {
+            return Err(malformed);
+        };
+        let inline = |key: &str, value: &str| Item::from(InlineTable::from_iter([(key, value)]));
+        let dependency = dependencies.entry(name).or_insert_with(|| match source {
+            ("version", version) => version.into(),
+            (key, value) => inline(key, value),
+        });
+        if features.is_empty() {
+            return Ok(());
+        }
+        if let Some(version) = dependency.as_str() {
+            *dependency = inline("version", version);
+        }
+        let listed = dependency
+            .as_table_like_mut()
+            .map(|d| d.entry("features").or_insert(Array::new().into()));
+        let listed = listed.and_then(Item::as_array_mut).ok_or(malformed)?;
+        for feature in features {
+            if !listed.iter().filter_map(Value::as_str).any(|has| has == *feature || has == "full")
+            {
+                listed.push(*feature);
+            }
+        }
+        if let Some(table) = dependency.as_inline_table_mut() {
+            table.fmt();
+        }
+        Ok(())
+    }
+
+    pub fn save(&self) -> Result<(), Error> {
+        output::replace(&self.path, &self.document.to_string())
+    }
+
+    fn error(&self, cause: &str) -> Error {
+        Error::Init { path: self.path.clone(), cause: cause.to_owned() }
+    }
+}
+
+/// The path to `craft_core` in the crate that `folder` is part of, going by its dependencies: a
+/// value for [`Generator::core_path`](crate::Generator::core_path).
+pub fn core_path(folder: &Path) -> Option<String> {
+    let folder = std::path::absolute(folder).ok()?;
+    let manifest =
+        folder.ancestors().find_map(|dir| Manifest::read(dir.join("Cargo.toml")).ok())?;
+    let dependencies = manifest.document.get("dependencies")?.as_table_like()?;
+    let name_of = |package: &str| {
+        let (name, _) = dependencies.iter().find(|(name, dependency)| {
+            dependency.get("package").and_then(Item::as_str).unwrap_or(name) == package
+        })?;
+        Some(name.replace('-', "_"))
+    };
+    name_of("craft-runtime").map(|name| name + "::craft_core").or_else(|| name_of("craft-core"))
+}
