@@ -28,17 +28,19 @@ pub(super) struct Found {
     pub positions: Vec<String>,
 }
 
-#[derive(Default)]
 pub(super) struct Page {
     pub found: Vec<Found>,
     /// The positions of records that are no dead letters.
     pub strays: Vec<String>,
+    /// How many records were read up to the end of this page, matching or not.
+    pub read: usize,
 }
 
 pub(super) struct Pages {
     /// `None` after the last page.
     cursor: Option<Box<dyn Cursor>>,
     filter: Filter,
+    read: usize,
     matched: u64,
     assembler: Assembler,
     /// The parts that are in the assembler, by position, with their time.
@@ -110,7 +112,7 @@ impl Pages {
             None => Box::new(Reads { subscriber, topic, after: None }),
         };
         let (assembler, loose_parts) = Default::default();
-        Ok(Self { cursor: Some(cursor), filter, matched: 0, assembler, loose_parts })
+        Ok(Self { cursor: Some(cursor), filter, read: 0, matched: 0, assembler, loose_parts })
     }
 
     pub async fn next(&mut self) -> Result<Option<Page>, TransportError> {
@@ -119,7 +121,9 @@ impl Pages {
             return Ok(None);
         };
         let records = cursor.next().await?;
-        let mut page = Page { found: Vec::with_capacity(records.len()), strays: Vec::new() };
+        self.read += records.len();
+        let found = Vec::with_capacity(records.len());
+        let mut page = Page { found, strays: Vec::new(), read: self.read };
         if records.is_empty() {
             self.cursor = None;
             let long_ago = chrono::Utc::now() - PARTS_PATIENCE;

@@ -17,6 +17,7 @@ mod filter;
 mod groups;
 mod letters;
 mod purge;
+mod remover;
 mod replay;
 mod tail;
 mod tally;

@@ -1,9 +1,9 @@
 use futures_util::future::BoxFuture;
 
+use super::remover::Remover;
 use super::tally::Progress;
 use super::{Admin, AdminError, Filter, Tally};
 use crate::transport::TransportError;
-use crate::wire::dead_letter;
 
 /// A purge about to run. Add options, then await it.
 #[must_use = "nothing is purged until this is awaited"]
@@ -41,7 +41,7 @@ impl<'a> Purge<'a> {
     }
 
     async fn run(mut self) -> Result<Tally, AdminError> {
-        let (operator, stored_on) = (self.admin.operator()?, dead_letter::topic_for(self.topic));
+        let mut remover = Remover::new(self.admin, self.topic, self.dry_run)?;
         let mut pages = self.admin.pages(self.topic, self.filter).await?;
         let mut done = Tally::default();
         let work = async {
@@ -53,9 +53,7 @@ impl<'a> Purge<'a> {
                     tally.count(found.letter.dead_lettered_at);
                     positions.extend(found.positions);
                 }
-                if !self.dry_run && !positions.is_empty() {
-                    operator.remove(&stored_on, &positions).await?;
-                }
+                remover.remove(&positions, page.read).await?;
                 done = tally;
                 (self.progress)(&done);
             }

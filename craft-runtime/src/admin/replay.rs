@@ -6,11 +6,12 @@ use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 
 use super::letters::Page;
+use super::remover::Remover;
 use super::tally::Progress;
 use super::{Admin, AdminError, Filter, Scope, Tally};
 use crate::publish::new_id;
 use crate::transport::{Record, TransportError};
-use crate::wire::{self, REPLAY_GROUP, dead_letter};
+use crate::wire::{self, REPLAY_GROUP};
 use crate::{DeadLetter, Reason, Timestamp};
 
 /// A replay about to run. Add options, then await it.
@@ -29,6 +30,8 @@ pub struct Replay<'a> {
 struct Batch {
     records: Vec<Record>,
     letters: Vec<(Timestamp, Vec<String>)>,
+    /// As [`Page::read`].
+    read: usize,
 }
 
 /// The groups that dead letters name, and whether a replay would reach each.
@@ -89,16 +92,17 @@ impl<'a> Replay<'a> {
 
     async fn run(mut self) -> Result<Tally, AdminError> {
         let admin = self.admin;
-        let (operator, stored_on) = (admin.operator()?, dead_letter::topic_for(self.topic));
+        let mut remover = Remover::new(admin, self.topic, self.dry_run)?;
         let mut addressees = Addressees { admin, topic: self.topic, known: HashMap::new() };
         let vouched_for = self.to_group.is_some();
         let mut pages = admin.pages(self.topic, self.filter.clone()).await?;
         let (mut tally, mut first_error) = (Tally::default(), None);
-        let (mut batch, mut confirmed, mut reading) = (Batch::default(), Vec::new(), true);
+        let (mut batch, mut reading) = (Batch::default(), true);
+        let (mut confirmed, mut confirmed_among) = (Vec::new(), 0);
 
         // Three pages are under way: one is read, one published and one removed.
         while reading || !batch.letters.is_empty() || !confirmed.is_empty() {
-            let Batch { records, letters } = std::mem::take(&mut batch);
+            let Batch { records, letters, read } = std::mem::take(&mut batch);
             let (failures, removed, page) = tokio::join!(
                 biased;
                 async {
@@ -107,12 +111,7 @@ impl<'a> Replay<'a> {
                         false => admin.bus.context.publisher.publish(records).await,
                     }
                 },
-                async {
-                    match self.dry_run || confirmed.is_empty() {
-                        true => Ok(()),
-                        false => operator.remove(&stored_on, &confirmed).await,
-                    }
-                },
+                remover.remove(&confirmed, confirmed_among),
                 async {
                     let page = if reading { pages.next().await? } else { None };
                     for found in page.iter().filter(|_| !vouched_for).flat_map(|page| &page.found) {
@@ -122,7 +121,7 @@ impl<'a> Replay<'a> {
                 },
             );
             let failures: HashMap<usize, TransportError> = failures.into_iter().collect();
-            confirmed.clear();
+            (confirmed, confirmed_among) = (Vec::new(), read);
             for (index, (time, positions)) in letters.into_iter().enumerate() {
                 if !failures.contains_key(&index) {
                     tally.count(time);
@@ -149,7 +148,7 @@ impl<'a> Replay<'a> {
 
     fn prepare(&self, page: Page, addressees: &Addressees, tally: &mut Tally) -> Batch {
         let (topic, now) = (ByteString::from(self.topic), chrono::Utc::now());
-        let mut batch = Batch::default();
+        let mut batch = Batch { read: page.read, ..Batch::default() };
         tally.strays += page.strays.len() as u64;
         for found in page.found {
             let mut letter = found.letter;
