@@ -5,40 +5,31 @@ use std::time::{Duration, SystemTime};
 use craft_runtime::admin::{AdminError, Filter, Since, Tail};
 use craft_runtime::{Failure, Message, Reason, Timestamp};
 use craft_test_support::eventually;
-
-use crate::broker::{Broker, TOPIC, accept, event, order, reject, scope, total, totals};
+use craft_operate_tests::{Broker, TOPIC, accept, event, order, reject, scope, total, totals};
 
 macro_rules! suite {
-    ($broker:ident: $($part:ident),+) => {
+    ($broker:ident) => {
         mod $broker {
-            $(suite!(@$part $broker);)+
+            suite!($broker:
+                a_replay_reaches_only_its_group_and_keeps_the_event
+                filters_pick_letters_for_listing_and_purging
+                a_replay_that_fails_again_is_left_for_the_next
+                many_pages_replay_with_progress
+                a_large_letter_replays_whole
+                a_tail_follows_and_joins_no_group
+                a_group_shows_its_backlog
+                a_letter_waits_for_a_group_that_reads_the_topic
+                only_a_stopped_group_is_deleted
+                seek_rewinds_and_never_skips
+                reading_starts_at_a_time
+            );
         }
     };
-    (@letters $broker:ident) => {
-        suite!(@cases $broker:
-            a_replay_reaches_only_its_group_and_keeps_the_event
-            filters_pick_letters_for_listing_and_purging
-            a_replay_that_fails_again_is_left_for_the_next
-            many_pages_replay_with_progress
-            a_large_letter_replays_whole
-            a_tail_follows_and_joins_no_group
-        );
-    };
-    (@groups $broker:ident) => {
-        suite!(@cases $broker:
-            a_group_shows_its_backlog
-            a_letter_waits_for_a_group_that_reads_the_topic
-            only_a_stopped_group_is_deleted
-        );
-    };
-    (@times $broker:ident) => {
-        suite!(@cases $broker: seek_rewinds_and_never_skips reading_starts_at_a_time);
-    };
-    (@cases $broker:ident: $($case:ident)+) => {
+    ($broker:ident: $($case:ident)+) => {
         $(
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             async fn $case() {
-                let case = super::$case(crate::broker::Broker::$broker().await);
+                let case = super::$case(super::$broker().await);
                 let limit = std::time::Duration::from_secs(240);
                 tokio::time::timeout(limit, case).await.expect("the case ends in time");
             }
@@ -46,9 +37,22 @@ macro_rules! suite {
     };
 }
 
-suite!(memory: letters, groups, times);
-suite!(redis: letters, groups, times);
-suite!(kafka: letters, groups, times);
+async fn memory() -> Broker {
+    Broker::memory()
+}
+
+async fn redis() -> Broker {
+    Broker::redis().await
+}
+
+async fn kafka() -> Broker {
+    let mock = crate::kafka_mock::KafkaMock::start(&[TOPIC, &format!("{TOPIC}.dlq")]).await;
+    Broker::at(mock.url()).owning(mock)
+}
+
+suite!(memory);
+suite!(redis);
+suite!(kafka);
 
 /// A time later than all that was stored so far, and earlier than all that is stored next.
 pub async fn between() -> Timestamp {

@@ -1,6 +1,6 @@
-//! What an operator and a test author do, through the public API and the `craft` binary.
+//! What an operator and a test author do, through the public API.
 
-mod broker;
 mod every_broker;
 mod kafka_mock;
+mod kit;
 mod redis;

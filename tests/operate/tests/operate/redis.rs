@@ -6,8 +6,7 @@ use craft_runtime::admin::{AdminError, Filter, Scope, Since};
 use craft_runtime::{Failure, Group, Message, Reason, Timestamp};
 use craft_test_support::{RedisServer, eventually};
 use serde_json::Value;
-
-use crate::broker::{Broker, TOPIC, accept, order, reject, totals};
+use craft_operate_tests::{Broker, TOPIC, accept, order, reject, totals};
 
 async fn start() -> (RedisServer, Broker) {
     let server = RedisServer::start().await;

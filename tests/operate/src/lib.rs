@@ -1,4 +1,5 @@
 //! One empty broker of any make, with what the tests do to it.
+#![allow(missing_docs)]
 
 use std::any::Any;
 use std::ops::Range;
@@ -11,8 +12,6 @@ use craft_runtime::{Bus, Failure, Group, Message, Outgoing};
 use craft_test_support::{RedisServer, eventually};
 use serde_json::value::to_raw_value;
 
-use crate::kafka_mock::KafkaMock;
-
 pub const TOPIC: &str = "orders.Placed";
 
 pub struct Broker {
@@ -22,7 +21,7 @@ pub struct Broker {
 }
 
 impl Broker {
-    pub async fn memory() -> Self {
+    pub fn memory() -> Self {
         Self { url: String::new(), memory: Some(Memory::new()), _server: Box::new(()) }
     }
 
@@ -31,16 +30,11 @@ impl Broker {
         Self::at(server.url()).owning(server)
     }
 
-    pub async fn kafka() -> Self {
-        let mock = KafkaMock::start(&[TOPIC, &format!("{TOPIC}.dlq")]).await;
-        Self::at(mock.url()).owning(mock)
-    }
-
     pub fn at(url: String) -> Self {
         Self { url, memory: None, _server: Box::new(()) }
     }
 
-    fn owning(self, server: impl Any + Send + Sync) -> Self {
+    pub fn owning(self, server: impl Any + Send + Sync) -> Self {
         Self { _server: Box::new(server), ..self }
     }
 

@@ -1,0 +1,49 @@
+use craft_operate_tests::{Broker, accept, reject};
+use serde_json::json;
+
+use crate::{craft, run_at};
+
+#[tokio::test]
+async fn groups_show_as_a_table_and_as_json() {
+    let broker = Broker::redis().await;
+    broker.publish(0..2).await;
+    broker.consume("order-ledger", reject).await;
+    broker.consume("audit", accept).await;
+    broker.publish(2..5).await;
+    let table = "\
+GROUP         TOPIC          LAG  PENDING  OLDEST  REPLICAS  DEAD
+audit         orders.Placed  3    0        -       0         0
+order-ledger  orders.Placed  3    0        -       0         2
+";
+    assert_eq!(craft(&broker, "groups").ok(), table);
+    let expected = json!({
+        "group": "order-ledger", "topics": ["orders.Placed"], "lag": 3, "pending": 0,
+        "oldest_pending_seconds": null, "replicas": 0, "dead_letters": 2,
+    });
+    assert_eq!(craft(&broker, "groups --group order-ledger --json").json(), [expected]);
+}
+
+#[tokio::test]
+async fn seek_and_delete_change_nothing_without_a_yes() {
+    let broker = Broker::redis().await;
+    broker.publish(0..3).await;
+    broker.consume("ledger", accept).await;
+    let before = broker.status("ledger").await;
+    for words in ["groups seek ledger --to 1h", "groups delete ledger"] {
+        for answer in ["", "\n", "no\n"] {
+            run_at(&broker.url, words, answer).fails(1, "not confirmed");
+        }
+        assert!(craft(&broker, &format!("{words} --dry-run")).ok().starts_with("would "));
+        craft(&broker, &words.replace("ledger", "leger")).fails(1, "no group \"leger\"");
+    }
+    assert_eq!(broker.status("ledger").await, before);
+
+    let said = run_at(&broker.url, "groups seek ledger --to 1h", "y\n").ok();
+    assert!(said.ends_with("3 events to handle again\n"), "{said}");
+    let (bus, seen) = broker.replica("ledger", accept).await;
+    seen.at_least(3).await;
+    craft(&broker, "groups delete ledger --yes").fails(1, "1 live replica");
+    bus.shutdown().await.unwrap();
+    assert_eq!(craft(&broker, "groups delete ledger --yes --json").json()[0]["dry_run"], false);
+    assert_eq!(craft(&broker, "groups").ok(), "");
+}
