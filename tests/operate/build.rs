@@ -1,5 +1,5 @@
-//! Generates the example design, for the tests of the kit.
+//! Generates the design for the tests of the kit.
 
 fn main() -> Result<(), craft_codegen::Error> {
-    craft_codegen::build("../../design")
+    craft_codegen::build("design")
 }

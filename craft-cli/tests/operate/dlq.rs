@@ -12,8 +12,10 @@ async fn a_dead_letter_is_found_shown_and_replayed() {
     let ids = broker.publish(0..3).await;
     broker.consume("ledger", reject).await;
 
-    let table = craft(&broker, "dlq list orders.Placed --group ledger --reason permanent --since 1h").ok();
-    let row: Vec<_> = table.lines().nth(2).unwrap().split("  ").filter(|cell| !cell.is_empty()).collect();
+    let table =
+        craft(&broker, "dlq list orders.Placed --group ledger --reason permanent --since 1h").ok();
+    let row: Vec<_> =
+        table.lines().nth(2).unwrap().split("  ").filter(|cell| !cell.is_empty()).collect();
     let row: Vec<_> = row[1..].iter().map(|cell| cell.trim()).collect();
     assert_eq!(row, [&ids[1], "ledger", "permanent", "1", "the ledger is closed"]);
     craft(&broker, "dlq list orders.Placed --until 1h").fails(0, "no matching dead letters");
@@ -52,7 +54,10 @@ async fn purge_removes_only_what_it_asked_about() {
     assert!(purge.wait().unwrap().success());
     assert_eq!(broker.dead_totals().await, [2]);
 
-    assert_eq!(craft(&broker, "dlq purge orders.Placed --yes").ok(), "purged 1 dead letter on orders.Placed\n");
+    assert_eq!(
+        craft(&broker, "dlq purge orders.Placed --yes").ok(),
+        "purged 1 dead letter on orders.Placed\n"
+    );
 }
 
 #[tokio::test]

@@ -21,7 +21,7 @@ struct Run {
 fn command(url: &str, words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_craft"));
     command.args(words.split(' ')).env("CRAFT_URL", url);
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/operate"));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

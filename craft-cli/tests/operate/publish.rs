@@ -22,7 +22,8 @@ async fn one_payload_may_span_lines_and_takes_options() {
 async fn json_lines_are_read_as_windows_saves_them() {
     let broker = Broker::redis().await;
     let input = format!("\u{feff}{}\r\n\r\n{}\r\n  \r\n", line(1), line(2));
-    let ids = run_at(&broker.url, "publish orders.Placed --key-field orderId --json", &input).json();
+    let ids =
+        run_at(&broker.url, "publish orders.Placed --key-field orderId --json", &input).json();
     let events = broker.consume("ledger", accept).await;
     assert_eq!((totals(&events), events[1].key()), (vec![1, 2], Some("order-2")));
     assert_eq!(ids[1], serde_json::json!({ "line": 3, "id": events[1].id() }));
@@ -36,7 +37,8 @@ async fn every_bad_line_is_named_and_nothing_is_sent() {
     };
     let input = ["{\"orderId\":".into(), line(1), String::new(), line(-4), "nonsense".into()];
     let said = publish("", &input.join("\n")).fails(1, "nothing was sent, because of 3 bad lines");
-    for fault in ["line 1: the JSON ends too early", "line 4: total", "line 5: not JSON at column"] {
+    for fault in ["line 1: the JSON ends too early", "line 4: total", "line 5: not JSON at column"]
+    {
         assert!(said.contains(fault), "{said}");
     }
     publish("", "{\n  \"orderId\": \"a\"\n  \"total\": 5\n}").fails(1, "line 3: not JSON");

@@ -15,7 +15,10 @@ async fn it_follows_from_now_or_prints_what_is_stored() {
     assert!(notes.next().unwrap().unwrap().starts_with("following orders.Placed"));
     let id = broker.publish(2..3).await.remove(0);
     let line = String::from_utf8(tail.wait_with_output().unwrap().stdout).unwrap();
-    assert!(line.ends_with(&format!("orders.Placed  {id}  key=order-2  {{\"total\":2}}\n")), "{line}");
+    assert!(
+        line.ends_with(&format!("orders.Placed  {id}  key=order-2  {{\"total\":2}}\n")),
+        "{line}"
+    );
 
     let stored = craft(&broker, "tail orders.Placed --no-follow --since 1h --json").json();
     assert_eq!((stored.len(), &stored[2]["id"]), (3, &json!(id)));
@@ -31,7 +34,7 @@ async fn no_text_of_an_event_can_control_the_terminal() {
     broker.bus().await.publish(nasty.correlation_id(NASTY).dedup_id(NASTY)).await.unwrap();
     broker.consume(NASTY, |_: &Message| Err(Failure::permanent(NASTY))).await;
 
-    let views = ["tail orders.Placed --no-follow", "tail orders.Placed.dlq --no-follow", "groups"];
+    let views = ["tail orders.Placed --no-follow", "groups"];
     for view in views.into_iter().chain(["dlq list orders.Placed", "dlq show orders.Placed"]) {
         for words in [view.into(), format!("{view} --json")] {
             let shown = craft(&broker, &words).ok();

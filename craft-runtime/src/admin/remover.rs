@@ -18,7 +18,11 @@ impl<'a> Remover<'a> {
 
     /// `positions` are among the first `read` records. While every one of those is removed, the
     /// broker may cut the topic, which is much faster than deleting each.
-    pub async fn remove(&mut self, positions: &[String], read: usize) -> Result<(), TransportError> {
+    pub async fn remove(
+        &mut self,
+        positions: &[String],
+        read: usize,
+    ) -> Result<(), TransportError> {
         if !self.dry_run && !positions.is_empty() {
             let none_older = self.removed + positions.len() == read;
             self.operator.remove(&self.topic, positions, none_older).await?;

@@ -22,7 +22,12 @@ pub trait Operator: Send + Sync {
     /// Removes records of a dead-letter topic, so that no cursor gives them again.
     /// One that is gone already is no error. With `none_older`, the topic has no other record
     /// before the newest of these, so it may be cut there.
-    async fn remove(&self, topic: &str, positions: &[String], none_older: bool) -> Result<(), TransportError>;
+    async fn remove(
+        &self,
+        topic: &str,
+        positions: &[String],
+        none_older: bool,
+    ) -> Result<(), TransportError>;
 
     /// The groups in `scope`. It may give others too, which the caller leaves out.
     async fn groups(&self, scope: &Scope) -> Result<Vec<StoredGroup>, TransportError>;

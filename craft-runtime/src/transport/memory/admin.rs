@@ -71,7 +71,12 @@ impl Operator for Memory {
         Ok(Box::new(MemoryCursor { topic: topic.clone(), after, last }))
     }
 
-    async fn remove(&self, topic: &str, positions: &[String], _: bool) -> Result<(), TransportError> {
+    async fn remove(
+        &self,
+        topic: &str,
+        positions: &[String],
+        _: bool,
+    ) -> Result<(), TransportError> {
         let doomed: HashSet<u64> = positions.iter().filter_map(|text| text.parse().ok()).collect();
         lock(&*self.kept_topic(topic)?).history.retain(|stored| !doomed.contains(&stored.sequence));
         Ok(())

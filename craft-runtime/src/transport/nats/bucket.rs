@@ -46,7 +46,7 @@ impl Bucket {
         Self { link: link.clone(), name, serves: stream.into() }
     }
 
-    fn stream(&self) -> String {
+    pub fn stream(&self) -> String {
         format!("KV_{}", self.name)
     }
 

@@ -171,6 +171,10 @@ impl Subscriber for JetStream {
         Ok(feeds)
     }
 
+    fn operator(&self) -> Option<&dyn crate::transport::Operator> {
+        Some(self)
+    }
+
     async fn read(
         &self,
         topic: &str,

@@ -3,6 +3,7 @@
 //! A [`PublishMessage`](async_nats::jetstream::message::PublishMessage) given to
 //! [`Outgoing::option`](crate::Outgoing::option) adds its headers to that one publish.
 
+mod admin;
 mod bucket;
 mod config;
 mod durable;

@@ -167,7 +167,12 @@ impl Operator for Redis {
         Ok(Box::new(RedisCursor::new(self.link.clone(), topic, after, (!follow).then_some(last))))
     }
 
-    async fn remove(&self, topic: &str, positions: &[String], none_older: bool) -> Result<(), TransportError> {
+    async fn remove(
+        &self,
+        topic: &str,
+        positions: &[String],
+        none_older: bool,
+    ) -> Result<(), TransportError> {
         let stream = self.link.config.stream(topic);
         let ids = positions.iter().filter_map(|position| position.parse::<StreamId>().ok());
         if none_older && let Some(newest) = ids.max().map(|id| id.to_string()) {

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
+use craft_operate_tests::{Broker, TOPIC, accept, event, order, reject, scope, total, totals};
 use craft_runtime::admin::{AdminError, Filter, Since, Tail};
 use craft_runtime::{Failure, Message, Reason, Timestamp};
 use craft_test_support::eventually;
-use craft_operate_tests::{Broker, TOPIC, accept, event, order, reject, scope, total, totals};
 
 macro_rules! suite {
     ($broker:ident) => {
@@ -45,6 +45,11 @@ async fn redis() -> Broker {
     Broker::redis().await
 }
 
+async fn nats() -> Broker {
+    let server = craft_test_support::NatsServer::start().await;
+    Broker::at(format!("{}?create=true", server.url())).owning(server)
+}
+
 async fn kafka() -> Broker {
     let mock = crate::kafka_mock::KafkaMock::start(&[TOPIC, &format!("{TOPIC}.dlq")]).await;
     Broker::at(mock.url()).owning(mock)
@@ -52,6 +57,7 @@ async fn kafka() -> Broker {
 
 suite!(memory);
 suite!(redis);
+suite!(nats);
 suite!(kafka);
 
 /// A time later than all that was stored so far, and earlier than all that is stored next.

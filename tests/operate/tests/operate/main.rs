@@ -3,4 +3,5 @@
 mod every_broker;
 mod kafka_mock;
 mod kit;
+mod nats;
 mod redis;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use craft_operate_tests::{Broker, TOPIC, accept, order, reject, totals};
 use craft_runtime::admin::{AdminError, Filter, Scope, Since};
 use craft_runtime::{Failure, Group, Message, Reason, Timestamp};
 use craft_test_support::{RedisServer, eventually};
 use serde_json::Value;
-use craft_operate_tests::{Broker, TOPIC, accept, order, reject, totals};
 
 async fn start() -> (RedisServer, Broker) {
     let server = RedisServer::start().await;

@@ -24,7 +24,12 @@ impl Operator for Kafka {
         Ok(Box::new(blocking(move || cursor::open(&config, &topic, since, follow)).await?))
     }
 
-    async fn remove(&self, topic: &str, positions: &[String], _: bool) -> Result<(), TransportError> {
+    async fn remove(
+        &self,
+        topic: &str,
+        positions: &[String],
+        _: bool,
+    ) -> Result<(), TransportError> {
         let failure = self.writer.publish(&removals::marks(topic, positions)?).await.pop();
         failure.map_or(Ok(()), |(_, error)| Err(error))
     }

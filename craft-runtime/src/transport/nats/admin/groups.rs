@@ -1,0 +1,170 @@
+//! Durables from outside, with what their bucket says of them.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::scout::{self, Consumer};
+use crate::Timestamp;
+use crate::transport::nats::bucket::{Bucket, word};
+use crate::transport::nats::config::is_name;
+use crate::transport::nats::durable::{Durable, resuming};
+use crate::transport::nats::link::{Fault, Link, found};
+use crate::transport::nats::replicas::Replica;
+use crate::transport::nats::streams::strings;
+use crate::transport::{Backlog, Scope, StoredGroup, TransportError};
+
+/// A group with its durable, as it was just now.
+pub(super) struct Found {
+    pub group: StoredGroup,
+    durable: Durable,
+    consumer: Consumer,
+}
+
+pub(super) async fn list(link: &Arc<Link>, scope: &Scope) -> Result<Vec<Found>, Fault> {
+    let streams: Vec<String> =
+        scout::all_pages(link, "STREAM.NAMES", json!({ "subject": scope.topic })).await?;
+    let mut all = Vec::new();
+    for stream in streams {
+        let consumers = match &scope.group {
+            None => scout::consumers(link, &stream).await?,
+            Some(name) if is_name(name) => {
+                let one = link.api(&format!("CONSUMER.INFO.{stream}.{name}"), &Value::Null).await;
+                Vec::from_iter(found(one, Fault::CONSUMER_NOT_FOUND)?)
+            }
+            Some(_) => Vec::new(),
+        };
+        for consumer in
+            consumers.into_iter().filter(|it| it.info.config["durable_name"].is_string())
+        {
+            let mut topics = Vec::from_iter(consumer.info.filter());
+            if topics.is_empty() {
+                topics = strings(&scout::stream_info(link, &stream).await?.config["subjects"]);
+                topics.sort();
+            }
+            let (link, name) = (link.clone(), consumer.name.clone());
+            let durable = Durable { link, stream: stream.clone(), name: name.clone() };
+            all.push(Found { group: StoredGroup { name, topics }, durable, consumer });
+        }
+    }
+    Ok(all)
+}
+
+impl Found {
+    pub async fn of(link: &Arc<Link>, group: &StoredGroup) -> Result<Self, TransportError> {
+        let scope = Scope { group: Some(group.name.clone()), topic: group.topics.first().cloned() };
+        let mut all = list(link, &scope).await?.into_iter();
+        all.find(|found| found.group == *group).ok_or_else(|| group.missing())
+    }
+
+    /// The sequence number up to which the group has settled everything.
+    fn settled(&self) -> u64 {
+        let info = &self.consumer.info;
+        let before_start = info.limit("opt_start_seq").map_or(0, |start| start - 1);
+        match info.num_ack_pending {
+            0 => info.delivered.stream_seq,
+            _ => info.ack_floor.stream_seq.max(before_start),
+        }
+    }
+
+    /// `None` if no craft service has read this stream. Looking must not create it.
+    async fn bucket(&self) -> Result<Option<Bucket>, Fault> {
+        let bucket = Bucket::of(&self.durable.link, &self.durable.stream);
+        Ok(self.durable.link.stream_info(&bucket.stream()).await?.map(|_| bucket))
+    }
+
+    /// Replicas of another library leave no record, and count as one while any asks for events.
+    async fn replicas(&self) -> Result<u32, TransportError> {
+        let mut live = 0;
+        if let Some(bucket) = self.bucket().await? {
+            let (keys, state) =
+                bucket.keys(&format!("replica.{}.*", word(&self.group.name))).await?;
+            for key in keys {
+                let Some(stored) = bucket.get(&key).await? else { continue };
+                let silence = (state.now - stored.time).num_milliseconds().max(0) as u64;
+                let replica = serde_json::from_slice::<Replica>(&stored.data);
+                live += u32::from(replica.is_ok_and(|replica| silence <= replica.lease_ms));
+            }
+        }
+        Ok(live.max((self.consumer.num_waiting > 0 || self.consumer.push_bound).into()))
+    }
+
+    pub async fn backlog(&self) -> Result<Backlog, TransportError> {
+        let (Durable { link, stream, .. }, info) = (&self.durable, &self.consumer.info);
+        let mut times = Vec::new();
+        for topic in self.group.topics.iter().filter(|_| info.num_ack_pending > 0) {
+            times.extend(link.stored_after(stream, topic, self.settled()).await?.map(|it| it.time));
+        }
+        let now = scout::stream_info(link, stream).await?.now;
+        Ok(Backlog {
+            lag: info.num_pending,
+            pending: Some(info.num_ack_pending as u64),
+            oldest_pending: times
+                .iter()
+                .min()
+                .map(|time| (now - time).to_std().unwrap_or_default()),
+            replicas: Some(self.replicas().await?),
+        })
+    }
+
+    /// A durable cannot move, so it is made anew. That forgets what is pending, so it starts no
+    /// later than the oldest pending event.
+    pub async fn rewind(&self, time: Timestamp, dry_run: bool) -> Result<u64, TransportError> {
+        let (Durable { link, stream, name }, info) = (&self.durable, &self.consumer.info);
+        let refuse = |why| Err(TransportError::permanent(format!("cannot rewind {name}: {why}")));
+        if !scout::keeps_events(&scout::stream_info(link, stream).await?) {
+            return refuse("its stream drops settled events; only limits retention keeps them");
+        }
+        if self.replicas().await? > 0 {
+            return refuse("it has live replicas; stop them first");
+        }
+        let target = scout::sequence_before(link, stream, time).await?;
+        if target >= info.delivered.stream_seq {
+            return Ok(0);
+        }
+        let after = target.min(self.settled());
+        let again = self.count_after(after).await?;
+        let again = again.saturating_sub(self.count_after(info.delivered.stream_seq).await?);
+        if dry_run {
+            return Ok(again);
+        }
+        self.delete().await?;
+        let config = resuming(&info.config, after);
+        let mut made = self.durable.create(&config).await;
+        // The group is without its place until this passes.
+        for _ in 0..5 {
+            if made.is_err() {
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                made = self.durable.create(&config).await;
+            }
+        }
+        match made {
+            Ok(Some(_)) => Ok(again),
+            Ok(None) => refuse("a replica started meanwhile; stop it, and seek again"),
+            Err(fault) => Err(fault.during(format!(
+                "the durable {name} was deleted and could not be made anew; before its service \
+                 starts, add it to the stream {stream} with the settings {config}"
+            ))),
+        }
+    }
+
+    async fn count_after(&self, after: u64) -> Result<u64, Fault> {
+        let Durable { link, stream, .. } = &self.durable;
+        let filter = Vec::from_iter(self.consumer.info.filter());
+        let (scout, info) = scout::scout(link, stream, &filter, after).await?;
+        scout::delete(&scout).await.map(|()| info.num_pending)
+    }
+
+    /// The bucket comes first, so that a failure leaves the durable.
+    pub async fn delete(&self) -> Result<(), TransportError> {
+        if let Some(bucket) = self.bucket().await? {
+            let name = word(&self.group.name);
+            for keys in
+                [format!("mark.{name}.*"), format!("replica.{name}.*"), format!("reader.{name}")]
+            {
+                bucket.purge(&keys, None).await?;
+            }
+        }
+        Ok(scout::delete(&self.durable).await?)
+    }
+}
