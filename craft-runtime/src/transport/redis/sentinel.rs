@@ -58,13 +58,16 @@ impl Known {
     ) -> Result<View, TransportError> {
         // One more try than there are Sentinels, since a kept connection may have gone stale.
         let mut tries = config.nodes.len() + usize::from(self.connection.is_some());
+        // An answer says more than another Sentinel's silence.
+        let mut refusal = None;
         loop {
             tries -= 1;
             match self.ask_one(config, sentinel).await {
                 Ok(view) => return Ok(self.view.insert((Instant::now(), view)).1.clone()),
-                Err(error) if tries == 0 => return Err(error),
-                Err(_) => self.node = (self.node + 1) % config.nodes.len(),
+                Err(error) if tries == 0 => return Err(refusal.unwrap_or(error)),
+                Err(error) => refusal = refusal.or(error.is_permanent().then_some(error)),
             }
+            self.node = (self.node + 1) % config.nodes.len();
         }
     }
 

@@ -1,0 +1,3 @@
+//! The contracts that the tests use.
+
+craft_runtime::include_design!();

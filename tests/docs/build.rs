@@ -1,0 +1,19 @@
+//! Makes each page the documentation of a module, so that its examples become doctests.
+
+use std::path::Path;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    craft_codegen::build("../../design")?;
+    println!("cargo::rerun-if-changed=../../docs");
+    let mut modules = String::new();
+    let manual = fs::read_dir("../../docs")?.map(|entry| entry.map(|entry| entry.path()));
+    for page in manual.chain([Ok("../../README.md".into())]) {
+        let page = page?.canonicalize()?;
+        if let Some(name) = page.file_name().and_then(|name| name.to_str()?.strip_suffix(".md")) {
+            let name = name.to_lowercase().replace('-', "_");
+            modules += &format!("#[doc = include_str!({page:?})]\nmod {name} {{}}\n");
+        }
+    }
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("pages.rs"), modules)?)
+}
