@@ -44,7 +44,9 @@ impl Config {
         };
         let (authority, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (login, hosts) = authority.split_once('@').unwrap_or(("", authority));
-        if login.contains(['/', ',']) || hosts.contains('@') || rest.contains('#') {
+        // What follows a bare `?` in a password looks like an option's name.
+        let is_cut = query.split('=').next().is_some_and(|name| name.contains('@'));
+        if login.contains(['/', ',']) || hosts.contains('@') || is_cut || rest.contains('#') {
             return Err(wrong(format!("give the login once, before the first host; {ESCAPE}")));
         }
         let servers = hosts.split(',').map(server).collect::<Result<_, _>>()?;

@@ -31,6 +31,7 @@ pub(super) struct DurableInfo {
 
 #[derive(Clone, Copy, Deserialize)]
 pub(super) struct Position {
+    pub consumer_seq: u64,
     pub stream_seq: u64,
 }
 

@@ -45,7 +45,12 @@ impl DurableFeed {
         let mut puller = self.puller.lock().await;
         self.collect(&mut puller);
         if self.has_gap() {
-            self.fill_gap(&mut puller, budget).await?;
+            let filled = self.fill_gap(&mut puller, budget).await;
+            // Time without the server says nothing of what it will send again.
+            if filled.is_err() || puller.is_troubled() {
+                self.holding().gap = Some(Instant::now());
+            }
+            filled?;
         } else {
             let ready = self.holding().ready_count();
             let count = budget.count.saturating_sub(ready);
@@ -55,7 +60,7 @@ impl DurableFeed {
             }
         }
         if let Some(trouble) = puller.trouble() {
-            self.recover(trouble).await?;
+            return self.recover(trouble).await;
         }
         drop(puller);
         let messages = {
@@ -68,10 +73,11 @@ impl DurableFeed {
         self.deliver(Taken { feed: self, messages }).await
     }
 
-    async fn recover(&self, trouble: Trouble) -> Result<(), TransportError> {
-        self.inspect().await?;
+    async fn recover(&self, trouble: Trouble) -> Result<Vec<Delivery>, TransportError> {
+        let info = self.inspect().await?;
         match trouble {
-            Trouble::Lost => Ok(()),
+            Trouble::Broken => Ok(self.take_unreadable(&info).await?),
+            Trouble::Lost => Ok(Vec::new()),
             Trouble::Refused(fault) => Err(fault.into()),
         }
     }

@@ -17,6 +17,8 @@ pub(super) struct Holding {
     ready: VecDeque<(Receipt, Message)>,
     ack_wait: Duration,
     last_turn: u64,
+    /// The place in the stream of the last message to arrive.
+    pub last_sequence: u64,
     /// Since when deliveries may be missing here, which only an ordered group minds.
     pub gap: Option<Instant>,
 }
@@ -40,7 +42,8 @@ enum Phase {
 
 impl Holding {
     pub fn new(ack_wait: Duration) -> Self {
-        Self { held: Held::default(), ready: VecDeque::new(), ack_wait, last_turn: 0, gap: None }
+        let (held, ready) = Default::default();
+        Self { held, ready, ack_wait, last_turn: 0, last_sequence: 0, gap: None }
     }
 
     /// Holds messages that the server sent no earlier than `sent`.
@@ -51,7 +54,7 @@ impl Holding {
             if ticket.turn != self.last_turn + 1 {
                 self.gap = Some(Instant::now());
             }
-            self.last_turn = ticket.turn;
+            (self.last_turn, self.last_sequence) = (ticket.turn, ticket.sequence);
             // A renewal came late or was lost: the event is here already, and runs once.
             if ticket.deliveries > 1
                 && let Some(receipt) =
@@ -64,6 +67,14 @@ impl Holding {
             let receipt = self.held.hold(Lease { ticket, renewed: sent, phase: Phase::Held });
             self.ready.push_back((receipt, message));
         }
+    }
+
+    /// Holds a message that cannot arrive, unless it is held already.
+    pub fn adopt(&mut self, ticket: Ticket) -> Option<Receipt> {
+        self.last_sequence = self.last_sequence.max(ticket.sequence);
+        let is_new = self.held.entries.values().all(|it| it.ticket.sequence != ticket.sequence);
+        is_new
+            .then(|| self.held.hold(Lease { ticket, renewed: Instant::now(), phase: Phase::Held }))
     }
 
     fn index(&self) -> FxHashMap<u64, Receipt> {
@@ -177,7 +188,7 @@ impl Holding {
     /// The durable was replaced.
     pub fn void_all(&mut self) {
         self.held.entries.values_mut().for_each(|lease| lease.phase = Phase::Void);
-        self.last_turn = 0;
+        (self.last_turn, self.last_sequence, self.gap) = (0, 0, Some(Instant::now()));
     }
 
     pub fn lost(&self) -> impl Iterator<Item = Receipt> {

@@ -22,6 +22,7 @@ mod replicas;
 mod seat;
 mod streams;
 mod ticket;
+mod unreadable;
 
 use std::sync::Arc;
 

@@ -27,10 +27,10 @@ pub(super) struct Puller {
     max_bytes: usize,
     /// How many messages the open requests may still bring.
     owed: usize,
-    /// When the last request was sent, on which connection, and whether it has brought any.
+    /// When the last request was sent, and whether it has brought any.
     asked: Instant,
-    connects: u64,
     brought: bool,
+    connects: u64,
     /// The next message is larger than a request's limit of bytes.
     oversized: bool,
     trouble: Option<Trouble>,
@@ -38,7 +38,9 @@ pub(super) struct Puller {
 
 /// A reason to look at the durable.
 pub(super) enum Trouble {
-    /// The requests were lost with a connection, a leader or the durable itself.
+    /// The connection broke, and what was under way is lost.
+    Broken,
+    /// The requests were lost with a leader or the durable itself.
     Lost,
     /// The server refused a request, and would again.
     Refused(Fault),
@@ -93,9 +95,6 @@ impl Puller {
             .link
             .send(OutboundMessage { reply: Some((&*self.inbox).into()), ..request })
             .await?;
-        if self.owed == 0 {
-            self.connects = durable.link.connects();
-        }
         (self.owed, self.asked, self.brought) = (self.owed + batch, Instant::now(), false);
         Ok(())
     }
@@ -113,12 +112,14 @@ impl Puller {
         match timeout_at(deadline.min(Instant::now() + self.expiry), self.messages.next()).await {
             Ok(Some(message)) => self.note(message, batch),
             Ok(None) => self.fail(Trouble::Refused(Fault::passing("the client is closed"))),
-            Err(_) if Instant::now() >= deadline || durable.link.connects() != self.connects => {
-                self.fail(Trouble::Lost);
-            }
+            Err(_) if Instant::now() >= deadline => self.fail(Trouble::Lost),
             Err(_) => {}
         }
         self.take(batch);
+        if self.connects != durable.link.connects() {
+            self.connects = durable.link.connects();
+            self.fail(Trouble::Broken);
+        }
     }
 
     pub fn is_troubled(&self) -> bool {

@@ -1,0 +1,118 @@
+//! A running bus outlives its durable, its bucket, its stream, its connection and its server.
+
+use std::collections::BTreeSet;
+
+use craft_runtime::prelude::*;
+use craft_runtime::testing::Seen;
+use craft_runtime::{Event, Start};
+use craft_test_support::{Proxy, eventually};
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+
+async fn all_of(seen: &Seen<Event<Value>>, count: u64) -> Vec<u64> {
+    let has_all = |seen: &[Event<Value>]| BTreeSet::from_iter(numbers(seen)).len() as u64 == count;
+    numbers(&seen.until(has_all).await)
+}
+
+#[tokio::test]
+async fn a_deleted_durable_is_created_again_where_it_was() {
+    let nats = Nats::start().await;
+    nats.place(100..105).await;
+    let bus = nats.bus().await;
+    let seen = listen(&bus, LEDGER.start(Start::New)).await;
+    bus.drain().await.unwrap();
+    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.place(0..10).await;
+    bus.drain().await.unwrap();
+    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.place(10..20).await;
+    assert_eq!(all_of(&seen, 20).await, Vec::from_iter(0..20));
+}
+
+#[tokio::test]
+async fn a_durable_that_is_missing_after_a_reconnect_is_created_again() {
+    let nats = Nats::start().await;
+    let proxy = Proxy::to(nats.server.port).await;
+    let bus = Bus::connect("shop", &format!("nats://127.0.0.1:{}", proxy.port)).await.unwrap();
+    let seen = listen(&bus, LEDGER).await;
+    proxy.silence();
+    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.place(0..10).await;
+    proxy.cut();
+    all_of(&seen, 10).await;
+}
+
+#[tokio::test]
+async fn a_silent_connection_is_replaced() {
+    let nats = Nats::start().await;
+    let proxy = Proxy::to(nats.server.port).await;
+    let url = format!("nats://127.0.0.1:{}?timeout=2s", proxy.port);
+    let bus = Bus::connect("shop", &url).await.unwrap();
+    let seen = listen(&bus, LEDGER).await;
+    proxy.silence();
+    nats.place(0..10).await;
+    all_of(&seen, 10).await;
+}
+
+#[tokio::test]
+async fn a_restart_of_the_server_shows_in_health_and_loses_nothing() {
+    let mut nats = Nats::start().await;
+    let bus = nats.bus_with("timeout=2s").await;
+    let seen = listen(&bus, LEDGER).await;
+    nats.place(0..10).await;
+    nats.server.process.kill();
+    eventually("health tells", async || !bus.health().is_ready()).await;
+    nats.server.restart().await;
+    nats.place(10..20).await;
+    all_of(&seen, 20).await;
+    eventually("health recovers", async || bus.health().is_ready()).await;
+}
+
+#[tokio::test]
+async fn a_stream_that_starts_anew_is_read_from_its_first_event() {
+    let nats = Nats::empty().await;
+    let bus = nats.bus_with("create=true&stream=ORDERS").await;
+    let seen = listen(&bus, LEDGER).await;
+    nats.place(0..10).await;
+    bus.drain().await.unwrap();
+    nats.context.delete_key_value("craft-ORDERS").await.unwrap();
+    nats.context.delete_stream(STREAM).await.unwrap();
+    for n in 10..30 {
+        Placed.publish(&bus, &json!(n)).await.unwrap();
+    }
+    assert_eq!(all_of(&seen, 30).await, Vec::from_iter(0..30));
+    eventually("health recovers", async || bus.health().is_ready()).await;
+    eventually("the bucket is back", async || nats.stream_names().await.len() == 2).await;
+}
+
+#[tokio::test]
+async fn a_missing_stream_shows_in_health_until_it_is_back() {
+    let nats = Nats::start().await;
+    let bus = nats.bus().await;
+    let seen = listen(&bus, LEDGER).await;
+    nats.context.delete_stream(STREAM).await.unwrap();
+    let reason = || bus.health().groups[0].reason.clone().unwrap_or_default();
+    eventually("health tells", async || reason().contains("no stream carries orders.Placed")).await;
+    nats.context.create_stream(stream_config(STREAM, &["orders.>"])).await.unwrap();
+    nats.place(0..3).await;
+    all_of(&seen, 3).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_ordered_group_never_skips_what_a_broken_connection_lost() {
+    let nats = Nats::start().await;
+    nats.place(0..5000).await;
+    let proxy = Proxy::to(nats.server.port).await;
+    let bus = Bus::connect("shop", &format!("nats://127.0.0.1:{}", proxy.port)).await.unwrap();
+    let seen = listen(&bus, LEDGER.ordered()).await;
+    for count in [500, 2000, 3500] {
+        seen.at_least(count).await;
+        proxy.cut();
+    }
+    let mut next = 0;
+    for number in all_of(&seen, 5000).await {
+        assert!(number <= next, "{number} was handled before {next}");
+        next = next.max(number + 1);
+    }
+}
