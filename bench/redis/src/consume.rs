@@ -1,0 +1,145 @@
+use std::time::{Duration, Instant};
+
+use craft_runtime::BusBuilder;
+use craft_runtime::prelude::*;
+use craft_test_support::RedisServer;
+
+use crate::bench;
+use crate::peers::{by_hand, ruststream};
+use crate::race::Race;
+use crate::workload::{GROUP, Run, STREAM, USUAL_NOTE, connect, fill, handled, order, orders};
+
+pub async fn count(order: Event<bench::Order>) -> Result<(), Failure> {
+    handled(&order);
+    Ok(())
+}
+
+/// The rate at which a new group gets through a stream, of which it handles `events`.
+pub async fn drain<H, F>(
+    redis: &RedisServer,
+    builder: BusBuilder,
+    group: Group,
+    events: usize,
+    handler: H,
+) -> f64
+where
+    H: FnOnce(Event<bench::Order>) -> F + Clone + Send + Sync + 'static,
+    F: Future<Output = Result<(), Failure>> + Send + 'static,
+{
+    let (bus, streams) = (builder.connect(&redis.url()).await.unwrap(), [STREAM.into()]);
+    bench::Placed.subscribe(&bus, group, handler).unwrap();
+    let run = Run::afresh(redis, &streams, events).await;
+    bus.start().await.unwrap();
+    let rate = run.until_acked(redis, &streams).await;
+    bus.shutdown().await.unwrap();
+    rate
+}
+
+pub fn plain() -> BusBuilder {
+    Bus::builder("bench")
+}
+
+pub async fn backlog(redis: &'static RedisServer) {
+    const EVENTS: usize = 200_000;
+    fill(redis, EVENTS, |n| bench::Placed.message(&order(n, USUAL_NOTE))).await;
+    ruststream::fill(redis, EVENTS).await;
+    let race = Race::new("Consume a backlog", "events/s")
+        .with("craft", || drain(redis, plain(), GROUP, EVENTS, count));
+    #[cfg(feature = "otel")]
+    let race =
+        race.with("craft with metrics", || drain(redis, with_metrics(), GROUP, EVENTS, count));
+    race.with("RustStream, .pipeline()", || ruststream::consume(redis, EVENTS, false))
+        .with("RustStream, .batch(500).pipeline()", || ruststream::consume(redis, EVENTS, true))
+        .with("a bare loop on redis-protocol", || by_hand::consume(redis, EVENTS))
+        .run()
+        .await;
+}
+
+#[cfg(feature = "otel")]
+fn with_metrics() -> BusBuilder {
+    let exporter = opentelemetry_prometheus::exporter().with_registry(prometheus::Registry::new());
+    let meters = opentelemetry_sdk::metrics::SdkMeterProvider::builder()
+        .with_reader(exporter.build().unwrap());
+    plain()
+        .telemetry(craft_runtime::Telemetry::new().metrics(&*Box::leak(Box::new(meters.build()))))
+}
+
+pub async fn slow(redis: &'static RedisServer) {
+    const EVENTS: usize = 25_600;
+    const WORK: Duration = Duration::from_millis(10);
+    let key = |n: usize| (n.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % 1000;
+    fill(redis, EVENTS, |n| bench::Placed.message(&order(n, USUAL_NOTE)).key(key(n))).await;
+    let work = async |order| {
+        tokio::time::sleep(WORK).await;
+        count(order).await
+    };
+    let timer_alone = async || {
+        let run = Run::start(EVENTS);
+        for _ in 0..256 {
+            tokio::spawn(async {
+                for n in 0..EVENTS / 256 {
+                    tokio::time::sleep(WORK).await;
+                    handled(&n);
+                }
+            });
+        }
+        run.until_handled().await
+    };
+    Race::new("10 ms handlers, concurrency 256, 1,000 keys", "events/s")
+        .with("craft", move || drain(redis, plain(), GROUP.concurrency(256), EVENTS, work))
+        .with("256 tasks that only sleep", timer_alone)
+        .with("the ideal", async || 256.0 / WORK.as_secs_f64())
+        .run()
+        .await;
+}
+
+pub async fn memory(_: &RedisServer) {
+    const EVENTS: usize = 200_000;
+    let orders = orders(EVENTS);
+    let craft = move |batch: usize| async move {
+        let bus = Bus::memory("bench");
+        bench::Placed.subscribe(&bus, GROUP, count).unwrap();
+        bus.start().await.unwrap();
+        let run = Run::start(EVENTS);
+        for orders in orders.chunks(batch) {
+            match orders {
+                [order] => drop(bench::Placed.publish(&bus, order).await.unwrap()),
+                _ => drop(
+                    bus.publish_all(orders.iter().map(|o| bench::Placed.message(o))).await.unwrap(),
+                ),
+            }
+        }
+        let rate = run.until_handled().await;
+        bus.shutdown().await.unwrap();
+        rate
+    };
+    Race::new("In memory, publish to handler", "events/s")
+        .with("craft", move || craft(1))
+        .with("craft, publish_all of 100", move || craft(100))
+        .with("RustStream", || ruststream::in_memory(EVENTS))
+        .run()
+        .await;
+}
+
+pub async fn idle(redis: &RedisServer) {
+    let bus = connect(redis).await;
+    for topic in 0..50 {
+        bus.subscribe_raw(&format!("idle.{topic}"), GROUP, async |_| Ok(())).unwrap();
+    }
+    bus.start().await.unwrap();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let (before, started) = (cpu_time(), Instant::now());
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    let share = (cpu_time() - before).div_duration_f64(started.elapsed());
+    println!("An idle bus with 50 subscriptions\n  {:.2}% of a core", share * 100.0);
+    bus.shutdown().await.unwrap();
+}
+
+/// Of all threads of this process, on Linux.
+fn cpu_time() -> Duration {
+    let nanos = std::fs::read_dir("/proc/self/task").unwrap().map(|task| {
+        let stat = std::fs::read_to_string(task.unwrap().path().join("schedstat")).unwrap();
+        stat.split(' ').next().unwrap().parse::<u64>().unwrap()
+    });
+    Duration::from_nanos(nanos.sum())
+}
