@@ -41,13 +41,13 @@ pub struct OutboxHealth {
     pub reason: Option<String>,
     /// The latest count: a second old, or up to a minute when the table is large. `None` while
     /// the database does not answer.
-    pub backlog: Option<Backlog>,
+    pub backlog: Option<OutboxBacklog>,
 }
 
 /// What an outbox holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Backlog {
+pub struct OutboxBacklog {
     /// Events that should be at the broker by now, with those that are set aside or held.
     pub waiting: u64,
     /// Events whose delay is not over.

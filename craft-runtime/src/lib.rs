@@ -43,7 +43,7 @@ pub use error::{Error, PublishAllError, PublishError, Refusal, SubscribeError};
 pub use event::Event;
 pub use failure::{Disposition, Failure};
 pub use group::{Group, Start};
-pub use health::{Backlog, GroupHealth, Health, OutboxHealth};
+pub use health::{GroupHealth, Health, OutboxBacklog, OutboxHealth};
 pub use message::Message;
 pub use middleware::Middleware;
 pub use plan::{Plan, PlannedConsumer, PlannedGroup};

@@ -47,7 +47,7 @@ struct State {
     listeners: Mutex<Listeners>,
     /// Held while starting, so that a shutdown waits to see how that ends.
     starting: tokio::sync::Mutex<()>,
-    relays: relays::Relays,
+    relays: Arc<relays::Relays>,
 }
 
 #[derive(Default)]

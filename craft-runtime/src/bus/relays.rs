@@ -11,6 +11,8 @@ use crate::sync::lock;
 #[derive(Default)]
 pub(crate) struct Relays {
     pub stop: CancellationToken,
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    observed: std::sync::OnceLock<()>,
     /// Each relay holds it for reading.
     running: RwLock<()>,
     outboxes: Mutex<Vec<Arc<Mutex<OutboxHealth>>>>,
@@ -50,7 +52,14 @@ impl Relays {
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 impl super::Bus {
+    /// For a relay that starts. The first one brings the gauges.
     pub(crate) fn relays(&self) -> &Relays {
-        &self.state.relays
+        let (relays, bus) = (&self.state.relays, &self.context);
+        relays.observed.get_or_init(|| {
+            let relays = Arc::downgrade(relays);
+            let health = move || relays.upgrade().map(|relays| relays.health()).unwrap_or_default();
+            bus.observer.watch_outboxes(&bus.source, health);
+        });
+        relays
     }
 }

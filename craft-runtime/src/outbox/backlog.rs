@@ -7,7 +7,7 @@ use chrono::Utc;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Outbox;
-use crate::Backlog;
+use crate::OutboxBacklog;
 use crate::sql::{self, Database, SqlError, Value};
 use crate::sync::lock;
 
@@ -17,7 +17,7 @@ const MAX_COUNT_PAUSE: Duration = Duration::from_mins(1);
 impl<DB: Database> Outbox<DB> {
     /// Counts the stored events now, which reads the whole table. A running relay keeps a recent
     /// count in [`Bus::health`](crate::Bus::health).
-    pub async fn backlog(&self) -> Result<Backlog, SqlError> {
+    pub async fn backlog(&self) -> Result<OutboxBacklog, SqlError> {
         const COUNT: &str = "SELECT count(*), \
             count(*) FILTER (WHERE error IS NULL AND due_at > $1), count(error), count(held_by), \
             min(CASE WHEN error IS NOT NULL OR due_at IS NULL THEN created_at \
@@ -27,7 +27,7 @@ impl<DB: Database> Outbox<DB> {
         let now = Utc::now();
         let row = sql::one::<DB>(&mut connection, COUNT, &[Value::Time(Some(now))]).await?;
         let count = |column| DB::int(&row, column).map(i64::unsigned_abs);
-        Ok(Backlog {
+        Ok(OutboxBacklog {
             waiting: count(0)? - count(1)?,
             delayed: count(1)?,
             set_aside: count(2)?,

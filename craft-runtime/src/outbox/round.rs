@@ -97,8 +97,8 @@ impl<'a, DB: Database> Rounds<'a, DB> {
         rows: Vec<Row>,
         stop: &CancellationToken,
     ) -> Result<Sent, SqlError> {
-        let publisher = &*self.outbox.bus.context.publisher;
-        let mut sending = pin!(send(publisher, rows, Instant::now() + SEND_FOR, stop));
+        let outbox = self.outbox;
+        let mut sending = pin!(send(&outbox.bus, rows, Instant::now() + SEND_FOR, stop));
         loop {
             if let Ok(sent) = timeout(RENEW_EVERY, &mut sending).await {
                 return Ok(sent);

@@ -9,7 +9,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::row::Row;
-use crate::transport::{Publisher, TransportError};
+use crate::Bus;
+use crate::transport::TransportError;
 
 /// What became of the rows. Those that it does not name were not tried.
 #[derive(Default)]
@@ -31,7 +32,7 @@ pub(super) struct Failed {
 
 /// Starts no further wave after `until`, or once `stop` is cancelled.
 pub(super) async fn send(
-    publisher: &dyn Publisher,
+    bus: &Bus,
     rows: Vec<Row>,
     until: Instant,
     stop: &CancellationToken,
@@ -45,13 +46,14 @@ pub(super) async fn send(
         let mut results = Vec::with_capacity(wave.len());
         for Row { seq, failures, key, record, .. } in wave {
             let checked = (record.map_err(TransportError::permanent))
-                .and_then(|record| publisher.check(&record).map(|()| record));
+                .and_then(|record| bus.context.publisher.check(&record).map(|()| record));
             let error = checked.map(|record| records.push(record)).err();
             places.extend(error.is_none().then_some(results.len()));
             results.push((seq, failures, key, error));
         }
         if !records.is_empty() {
-            for (index, error) in publisher.publish(records).await {
+            let sending = bus.context.observer.relay(&records);
+            for (index, error) in bus.send(records, sending).await {
                 results[places[index]].3 = Some(error);
             }
         }

@@ -138,7 +138,11 @@ impl Bus {
     }
 
     /// Gives the records that are not confirmed, by ascending index.
-    async fn send(&self, records: Vec<Record>, sending: Sending) -> Vec<(usize, TransportError)> {
+    pub(crate) async fn send(
+        &self,
+        records: Vec<Record>,
+        sending: Sending,
+    ) -> Vec<(usize, TransportError)> {
         let mut failures = self.context.publisher.publish(records).await;
         failures.sort_by_key(|(index, _)| *index);
         self.context.observer.sent(sending, &failures);

@@ -40,6 +40,15 @@ impl Observer {
     pub fn sent(&self, _: Sending, _failures: &[(usize, TransportError)]) {}
 }
 
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+impl Observer {
+    pub fn relay(&self, _: &[Record]) -> Sending {
+        Sending {}
+    }
+
+    pub fn watch_outboxes(&self, _source: &str, _: impl Fn() -> Vec<crate::OutboxHealth>) {}
+}
+
 impl TopicObserver {
     pub fn begin(&self, _: &dyn Feed, _: Receipt, _: &Record, _attempt: u32) -> Observation {
         Observation {}

@@ -3,6 +3,8 @@
 mod consuming;
 mod gauges;
 mod instruments;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod outbox;
 mod publishing;
 
 use std::sync::Arc;

@@ -44,6 +44,10 @@ impl Telemetry {
             self.propagator.inject_context(&context, &mut Headers(&mut *record));
             sending.spans.push(context);
         }
+        self.count(sending, record);
+    }
+
+    pub(super) fn count(&self, sending: &mut Sending, record: &Record) {
         match sending.runs.last_mut() {
             _ if self.metrics.is_none() => {}
             Some((topic, contract, count))

@@ -11,6 +11,7 @@ mod postgres_only;
 mod relay;
 mod set_aside;
 mod storing;
+mod telemetry;
 
 /// Makes a test of each case for each database.
 macro_rules! on_each_database {
