@@ -1,0 +1,5 @@
+//! Generates the bank's contracts.
+
+fn main() -> Result<(), craft_codegen::Error> {
+    craft_codegen::build("design")
+}
