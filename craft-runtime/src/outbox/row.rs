@@ -16,7 +16,8 @@ const COLUMN_COUNT: usize = 10;
 /// Few sizes, so that few statements are prepared.
 const INSERT_SIZES: [usize; 3] = [128, 8, 1];
 
-const PAGE_ROWS: usize = 2000;
+/// Large, because each fetch steps over the index entries of sent rows until they are vacuumed.
+const PAGE_ROWS: usize = 5000;
 const PAGE_BYTES: usize = 8 << 20;
 
 /// The `seq` of the row that is set aside and has the key of the row `craft_outbox`.

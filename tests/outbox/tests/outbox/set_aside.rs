@@ -24,22 +24,22 @@ async fn with_one_refused<DB: Engine>(site: &Site<DB>) -> (Broker, Outbox<DB>) {
 pub async fn a_refused_event_holds_up_only_its_key_until_it_is_retried<DB: Engine>(site: Site<DB>) {
     let (broker, outbox) = with_one_refused(&site).await;
     // More than a batch waits behind it.
-    site.commit(&outbox, (10..2500).map(|n| note(n).key("a")).chain([note(6)])).await;
+    site.commit(&outbox, (10..5500).map(|n| note(n).key("a")).chain([note(6)])).await;
     assert_eq!(outbox.retry_set_aside().await.unwrap(), 1);
     outbox.flush().await.unwrap();
     assert_eq!(broker.numbers(), [3, 5, 6]);
     let backlog = outbox.backlog().await.unwrap();
-    assert_eq!((backlog.waiting, backlog.set_aside, backlog.held), (2493, 1, 2492));
+    assert_eq!((backlog.waiting, backlog.set_aside, backlog.held), (5493, 1, 5492));
     let [event] = &outbox.set_aside(10).await.unwrap()[..] else { panic!("not one event") };
     assert_eq!((&*event.error, event.key.as_deref()), ("too large", Some("a")));
     assert_eq!((&*event.topic, &*event.event_type), ("notes", "notes.noted"));
     assert!(event.failures >= 2 && event.retry_at > event.added_at, "{event:?}");
 
     broker.mend();
-    site.commit(&outbox, [note(2500).key("a")]).await;
+    site.commit(&outbox, [note(5500).key("a")]).await;
     outbox.retry_set_aside().await.unwrap();
     outbox.flush().await.unwrap();
-    assert!(broker.numbers().into_iter().eq([3, 5, 6, 1, 2, 4].into_iter().chain(10..=2500)));
+    assert!(broker.numbers().into_iter().eq([3, 5, 6, 1, 2, 4].into_iter().chain(10..=5500)));
 }
 
 pub async fn discarding_an_event_releases_its_key<DB: Engine>(site: Site<DB>) {
@@ -76,11 +76,11 @@ pub async fn a_topic_that_stays_down_stops_holding_up_the_others<DB: Engine>(sit
     broker.fail(|record| (record.topic == "notes").then(|| TransportError::transient("no leader")));
     let outbox = site.outbox(&broker.bus()).await;
     // A whole batch is ahead of the other topic's event.
-    site.commit(&outbox, (1..=2100).map(note).chain([Filed.message(&"0".into())])).await;
+    site.commit(&outbox, (1..=5100).map(note).chain([Filed.message(&"0".into())])).await;
     spawn_relay(&outbox);
     broker.stored.at_least(1).await;
     assert_eq!(broker.numbers(), [0]);
     broker.mend();
     site.emptied().await;
-    assert_eq!(broker.numbers().len(), 2101);
+    assert_eq!(broker.numbers().len(), 5101);
 }
