@@ -203,6 +203,9 @@ impl Config {
         client.set_log_level(RDKafkaLogLevel::Debug);
         client.set("bootstrap.servers", &self.servers).set("client.id", "craft");
         client.set("reconnect.backoff.max.ms", "1000").set("socket.keepalive.enable", "true");
+        // librdkafka would trust a silent connection for a minute. A fetch may be many megabytes.
+        let silence = self.timeout * if role == Role::Producer { 1 } else { 3 };
+        client.set("socket.timeout.ms", silence.as_millis().clamp(2000, 300_000).to_string());
         client.extend(defaults.iter().map(|(name, value)| (name.to_string(), value.to_string())));
         let ours = self.properties.iter().filter(|((owner, _), _)| owner.is_none_or(|o| o == role));
         client.extend(ours.map(|((_, name), value)| (name.clone(), value.clone())));
