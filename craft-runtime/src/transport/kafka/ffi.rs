@@ -2,14 +2,17 @@
 //! on which it panics. This is the only `unsafe` code in craft.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::{NonNull, null, null_mut};
 use std::time::Duration;
 
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, TopicPartitionList, bindings as sys};
+
+use crate::wire::printable;
 
 /// A consumed message that librdkafka keeps alive for `'a`.
 #[derive(Clone, Copy)]
@@ -107,6 +110,7 @@ impl ShareConsumer {
         // SAFETY: the configuration is valid, and `why` has room for the C string that it gets.
         let handle = unsafe {
             sys::rd_kafka_conf_set_log_cb(native.ptr(), Some(log));
+            sys::rd_kafka_conf_set_stats_cb(native.ptr(), Some(statistics));
             sys::rd_kafka_share_consumer_new(native.ptr(), why.as_mut_ptr(), why.len())
         };
         let Some(consumer) = NonNull::new(handle).map(Self) else {
@@ -127,7 +131,7 @@ impl ShareConsumer {
         &mut self,
         timeout: Duration,
         mut each: impl FnMut(Message<'_>, KafkaResult<u32>),
-    ) -> KafkaResult<()> {
+    ) -> Result<(), (RDKafkaErrorCode, String)> {
         let mut batch = null_mut();
         // SAFETY: the messages live until the batch is destroyed, and `each` cannot keep one.
         // A null batch counts 0 and may be destroyed.
@@ -141,6 +145,11 @@ impl ShareConsumer {
             sys::rd_kafka_messages_destroy(batch);
             take(error)
         }
+    }
+
+    /// Whether it has ever had a partition, as its statistics tell while it polls.
+    pub fn was_assigned(&self) -> bool {
+        WAS_ASSIGNED.get()
     }
 
     /// Takes effect with the next [`commit`](Self::commit).
@@ -169,7 +178,7 @@ impl ShareConsumer {
         unsafe {
             let error =
                 sys::rd_kafka_share_commit_sync(self.0.as_ptr(), millis(timeout), &mut list);
-            let mut result = take(error);
+            let mut result = take(error).map_err(|(code, _)| KafkaError::ConsumerCommit(code));
             if !list.is_null() {
                 for index in 0..(*list).cnt as usize {
                     result = result.and(check((*(*list).elems.add(index)).err));
@@ -199,6 +208,25 @@ unsafe extern "C" fn log(
     super::client::log(level, &facility, &line);
 }
 
+thread_local! {
+    /// Of the one share consumer that this thread has.
+    static WAS_ASSIGNED: Cell<bool> = const { Cell::new(false) };
+}
+
+unsafe extern "C" fn statistics(
+    _: *mut sys::rd_kafka_t,
+    json: *mut c_char,
+    size: usize,
+    _: *mut c_void,
+) -> c_int {
+    if !WAS_ASSIGNED.get() {
+        // SAFETY: librdkafka passes that many bytes, and frees them once this has returned 0.
+        let all = serde_json::from_slice::<serde_json::Value>(unsafe { bytes(json.cast(), size) });
+        WAS_ASSIGNED.set(all.is_ok_and(|all| all["cgrp"]["assignment_size"].as_u64() > Some(0)));
+    }
+    0
+}
+
 fn millis(timeout: Duration) -> c_int {
     timeout.as_millis().try_into().unwrap_or(c_int::MAX)
 }
@@ -209,11 +237,17 @@ fn check(code: sys::rd_kafka_resp_err_t) -> KafkaResult<()> {
 
 /// # Safety
 /// `error` is null, or an error that the caller owns.
-unsafe fn take(error: *mut sys::rd_kafka_error_t) -> KafkaResult<()> {
+unsafe fn take(error: *mut sys::rd_kafka_error_t) -> Result<(), (RDKafkaErrorCode, String)> {
     if error.is_null() {
         return Ok(());
     }
-    let code = unsafe { sys::rd_kafka_error_code(error) };
-    unsafe { sys::rd_kafka_error_destroy(error) };
-    check(code)
+    unsafe {
+        let why = printable(String::from_utf8_lossy(text(sys::rd_kafka_error_string(error))));
+        let code = match sys::rd_kafka_error_is_fatal(error) {
+            0 => sys::rd_kafka_error_code(error).into(),
+            _ => RDKafkaErrorCode::Fatal,
+        };
+        sys::rd_kafka_error_destroy(error);
+        Err((code, why))
+    }
 }

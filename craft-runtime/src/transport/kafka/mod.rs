@@ -40,6 +40,8 @@ impl Kafka {
     /// Connects with options beside the URL's, which they override: craft's own or librdkafka's,
     /// such as `("sasl.password", secret)`. They need no percent-encoding.
     pub async fn connect_with(url: &str, options: &[(&str, &str)]) -> Result<Self, Error> {
+        // This way OpenSSL does not free itself at exit, under librdkafka's running threads.
+        openssl_sys::init();
         let config = Arc::new(Config::parse(url, options)?);
         Ok(Self { writer: Arc::new(Writer::connect(config.clone()).await?), config })
     }
@@ -81,7 +83,7 @@ impl Subscriber for Kafka {
         let mut feeds = Vec::<Arc<dyn Feed>>::new();
         for group in groups {
             feeds.push(match group.settings.share {
-                true => Arc::new(share::ShareFeed::join(&self.config, group).await?),
+                true => Arc::new(share::ShareFeed::join(self, group).await?),
                 false => Arc::new(classic::ClassicFeed::join(&self.config, group).await?),
             });
         }
@@ -100,7 +102,7 @@ impl Subscriber for Kafka {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<(String, Record)>, TransportError> {
-        let (config, topic) = (self.config.clone(), topic.into());
+        let (config, topic) = (self.config.clone(), topic.to_owned());
         let after = after.map(reader::parse_position).transpose()?;
         client::blocking(move || reader::read(&config, &topic, after, limit)).await
     }

@@ -63,6 +63,8 @@ impl Cluster {
     }
 
     pub fn mock_of(brokers: i32, topics: &[&str], partitions: i32) -> Self {
+        // As craft does, but the mock comes first: OpenSSL must not free itself at exit.
+        openssl_sys::init();
         let ((orders, inbox), (started, address)) = (mpsc::channel::<Order>(), mpsc::channel());
         let topics = with_dead_letters(topics);
         std::thread::spawn(move || {

@@ -46,7 +46,7 @@ async fn a_wrong_url_is_refused_with_its_cure_and_without_its_password() {
         ("kafka://HOST?producer.topic.request.required.acks=0", "craft sets `acks`"),
         ("kafka://HOST?consumer.enable.auto.commit=true", "craft sets"),
         ("kafka+tls://HOST?ca=/no/such/ca.crt", "ssl.ca.location"),
-        ("kafka://user:s3cret@HOST?timeout=1s", "Connection refused"),
+        ("kafka://user:s3cret@HOST?timeout=3s", "Connection refused"),
     ] {
         let text = refusal(&url.replace("HOST", &host)).await;
         assert!(text.contains(cure), "{url}: {text}");

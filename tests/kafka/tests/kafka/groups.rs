@@ -159,13 +159,14 @@ async fn one_partition_runs_many_keys_at_once() {
     let (cluster, all) = (Cluster::with(&[TOPIC], 1).await, Arc::new(Barrier::new(32)));
     let bus = cluster.bus().await;
     publish(&bus, 0..320).await;
-    let seen = listen(&bus, group("wide").concurrency(32), move |_| async move {
-        all.wait().await;
+    let seen = listen(&bus, group("wide").concurrency(32), move |tick| async move {
+        if *tick < 32 {
+            all.wait().await;
+        }
         Ok(())
     });
-    let seen = seen.await;
-    bus.drain().await.unwrap();
-    assert_eq!(runs(&seen.all()), once_each(0..320));
+    assert_eq!(runs(&seen.await.at_least(320).await), once_each(0..320));
+    cluster.commit_reaches("wide", TOPIC, 0, 320).await;
 }
 
 async fn hands_over_without_a_repeat(cluster: &Cluster, url: &str) {

@@ -8,7 +8,8 @@ use craft_runtime::{Reason, Start};
 use craft_test_support::eventually;
 
 use crate::cluster::Cluster;
-use crate::ticks::{TOPIC, Tick, listen, once_each, publish, runs, succeed};
+use crate::gate::Gate;
+use crate::ticks::{TOPIC, Tick, listen, once_each, publish, reason, runs, succeed};
 
 const DELAY: Duration = Duration::from_millis(300);
 const JOBS: Group = Group::new("jobs")
@@ -152,4 +153,30 @@ async fn settings_that_it_cannot_honour_are_refused_together() {
     start(patient, "share_deliveries=10&share_lock=1m&share_start=earliest").await.unwrap();
     let foreign = start(JOBS, "isolation.level=read_committed").await.unwrap_err();
     assert!(foreign.contains("`isolation.level` is not applicable"), "{foreign}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn health_shows_an_outage_and_the_group_goes_on_after_it() {
+    let cluster = Cluster::mock(&[TOPIC], 1);
+    let bus = cluster.bus_with("timeout=4s").await;
+    let seen = worker(&bus, succeed).await;
+    // Past the time after which a replica without a partition is reported.
+    tokio::time::sleep(Duration::from_secs(12)).await;
+    cluster.control(|mock| mock.broker_down(-1).unwrap());
+    eventually("health shows it", async || !bus.health().is_ready()).await;
+    cluster.control(|mock| mock.broker_up(-1).unwrap());
+    publish(&bus, 0..10).await;
+    assert!(runs(&seen.at_least(10).await).iter().map(|(n, _)| *n).eq(0..10));
+    eventually("the bus is ready again", async || bus.health().is_ready()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn health_shows_a_broker_without_share_groups() {
+    // Takes ShareGroupHeartbeat, key 76, off the list of what the broker speaks.
+    let gate =
+        Gate { rewrite: Some((b"\0\x4c\0\x01\0\x01", b"\0\x4c\0\0\0\0")), ..Gate::default() };
+    let (_cluster, address) = gate.open(&[TOPIC]).await;
+    let bus = Bus::connect("tests", &format!("kafka://{address}?timeout=4s")).await.unwrap();
+    listen(&bus, JOBS, succeed).await;
+    eventually("health says why", async || reason(&bus).contains("Kafka 4.2")).await;
 }

@@ -2,7 +2,7 @@
 
 mod cursor;
 mod groups;
-mod reader;
+pub(super) mod reader;
 mod removals;
 
 use async_trait::async_trait;

@@ -58,7 +58,8 @@ fn settings(config: &Config, group: &Group, grace: Duration) -> ClientConfig {
     let chosen = config.property(Role::Consumer, "session.timeout.ms");
     let session = (chosen.and_then(|ms| ms.parse().ok()).map(Duration::from_millis))
         .unwrap_or(group.lease.clamp(MIN_SESSION, MAX_SESSION));
-    let heartbeat = (session / 10).min(Duration::from_secs(3));
+    // A rebalance lasts until every member has heard of it, and holds up commits meanwhile.
+    let heartbeat = (session / 10).min(Duration::from_secs(1));
     let max_poll = grace.max(session) + Duration::from_mins(5);
     let [session, heartbeat, max_poll] =
         [session, heartbeat, max_poll].map(|time| time.as_millis().max(1).to_string());

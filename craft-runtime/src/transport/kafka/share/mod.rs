@@ -14,9 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 pub(super) use limits::check;
 
+use super::Kafka;
 use super::client::{failed, spawn};
-use super::config::{Config, Role};
+use super::config::Role;
 use super::ffi::{ShareConsumer, Verdict};
+use super::publisher::Writer;
 use crate::transport::{
     Budget, Capabilities, Delivery, Feed, GroupSpec, History, Mark, Outcome, Receipt, Redelivery,
     TransportError,
@@ -28,6 +30,7 @@ const SUSPECT_FROM: u32 = 3;
 
 pub(super) struct ShareFeed {
     session: Arc<Session>,
+    writer: Arc<Writer>,
     gone: CancellationToken,
 }
 
@@ -38,7 +41,10 @@ impl Drop for ShareFeed {
 }
 
 impl ShareFeed {
-    pub async fn join(config: &Config, spec: &GroupSpec) -> Result<Self, TransportError> {
+    pub async fn join(
+        Kafka { config, writer }: &Kafka,
+        spec: &GroupSpec,
+    ) -> Result<Self, TransportError> {
         let session = Arc::new(Session {
             group: spec.name,
             topics: spec.topics.iter().map(|topic| topic.name.clone()).collect(),
@@ -48,13 +54,18 @@ impl ShareFeed {
             wake: Default::default(),
             changed: Default::default(),
         });
-        let feed = Self { session: session.clone(), gone: CancellationToken::new() };
+        let feed = Self {
+            session: session.clone(),
+            writer: writer.clone(),
+            gone: CancellationToken::new(),
+        };
         // No more than can run at once, since the lock runs from the fetch on.
         let batch = spec.settings.concurrency.to_string();
         let defaults = [
             ("group.id", spec.name),
             ("share.acknowledgement.mode", "explicit"),
             ("max.poll.records", &batch),
+            ("statistics.interval.ms", "1000"),
             ("fetch.wait.max.ms", "100"),
         ];
         let mut settings = config.client(Role::ShareConsumer, &defaults);
@@ -171,11 +182,16 @@ impl Feed for ShareFeed {
         Ok(())
     }
 
-    /// librdkafka cannot renew a lock.
+    /// librdkafka cannot renew a lock. Nor does its share consumer report an outage, so this asks.
     async fn renew(&self) -> Result<Vec<Receipt>, TransportError> {
+        tokio::select! {
+            biased;
+            () = self.losing() => {}
+            found = self.writer.require([&*self.session.topics[0]].into()) => found?,
+        }
         let mut state = self.session.state();
         if !state.has_expired() {
-            return Ok(Vec::new());
+            return state.broken.clone().map_or(Ok(Vec::new()), Err);
         }
         state.expiry_told = true;
         Ok(state.held.entries.keys().copied().collect())

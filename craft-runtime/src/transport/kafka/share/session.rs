@@ -6,17 +6,20 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytestring::ByteString;
+use rdkafka::error::RDKafkaErrorCode as Code;
 use tokio::sync::Notify;
 
 use crate::sync::lock;
 use crate::transport::held::Held;
-use crate::transport::kafka::client::failed;
+use crate::transport::kafka::client::refused;
 use crate::transport::kafka::config::ShareLimits;
 use crate::transport::kafka::ffi::{ShareConsumer, Verdict};
 use crate::transport::kafka::record;
 use crate::transport::{Record, TransportError};
 
 const TICK: Duration = Duration::from_millis(50);
+const UNASSIGNED: &str =
+    "the broker assigns no partition; share groups need Kafka 4.2 or later, with them enabled";
 
 pub(super) struct Session {
     pub group: &'static str,
@@ -43,7 +46,10 @@ pub(super) struct State {
     pub expiry_told: bool,
     /// Whether the engine waits for events.
     pub wanted: bool,
+    /// The error of a poll, until a fetch has reported it.
     pub trouble: Option<TransportError>,
+    /// Why no poll can bring anything.
+    pub broken: Option<TransportError>,
     pub stopping: bool,
     pub ended: bool,
 }
@@ -83,6 +89,7 @@ impl Session {
     }
 
     pub fn run(&self, mut consumer: ShareConsumer) {
+        let started = Instant::now();
         loop {
             let idle = |s: &mut State| !(s.ended || s.may_poll() || s.has_verdicts_due());
             let waited = self.wake.wait_timeout_while(self.state(), TICK, idle);
@@ -103,7 +110,7 @@ impl Session {
             let poll = due.is_empty() && state.may_poll();
             drop(state);
             if poll {
-                self.poll(&mut consumer);
+                self.poll(&mut consumer, started);
             } else if !due.is_empty() {
                 self.send(&mut consumer, &due);
             }
@@ -111,7 +118,7 @@ impl Session {
         }
     }
 
-    fn poll(&self, consumer: &mut ShareConsumer) {
+    fn poll(&self, consumer: &mut ShareConsumer, started: Instant) {
         let (asked, mut batch) = (Instant::now(), Vec::new());
         let polled = consumer.poll(TICK, |message, deliveries| {
             let topic = self.topics.iter().find(|topic| topic.as_bytes() == message.topic());
@@ -134,8 +141,18 @@ impl Session {
         state.locked_until = (!batch.is_empty()).then(|| asked + self.limits.lock);
         state.expiry_told = false;
         state.ready.extend(batch);
-        if let Err(error) = polled {
-            (state.trouble, state.wanted) = (Some(failed("cannot consume", &error)), false);
+        if let Err((code, why)) = polled {
+            let error = refused(format!("cannot consume: {why}"), code);
+            if code == Code::Fatal {
+                state.broken = Some(error.clone());
+            }
+            (state.trouble, state.wanted) = (Some(error), false);
+        }
+        // On a broker without share groups, librdkafka tries for ever and says nothing.
+        if consumer.was_assigned() {
+            state.broken.take_if(|error| !error.is_permanent());
+        } else if started.elapsed() > self.timeout * 3 {
+            state.broken.get_or_insert_with(|| TransportError::transient(UNASSIGNED));
         }
     }
 
