@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, StreamConsumer};
-use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message};
 
@@ -55,10 +55,10 @@ pub async fn publish(servers: &str, events: u32, batch: u32) -> Duration {
     started.elapsed()
 }
 
-/// It reads no header.
-pub async fn consume(servers: &str, events: u32) -> Duration {
+/// librdkafka parses headers only for a consumer that asks for them.
+pub async fn consume(servers: &str, events: u32, reads_headers: bool) -> Duration {
     let settings = [
-        ("group.id", "by-hand"),
+        ("group.id", if reads_headers { "headers" } else { "payloads" }),
         ("enable.auto.offset.store", "false"),
         ("auto.offset.reset", "earliest"),
         ("queued.max.messages.kbytes", "16384"),
@@ -70,6 +70,11 @@ pub async fn consume(servers: &str, events: u32) -> Duration {
     let mut tally = Tally::new(events);
     loop {
         let message = consumer.recv().await.unwrap();
+        if reads_headers {
+            let mut headers = message.headers().unwrap().iter();
+            let contract = headers.find(|header| header.key == "craftgo-event").unwrap();
+            assert_eq!(contract.value, Some(TOPIC.as_bytes()));
+        }
         let took = tally.add(&serde_json::from_slice(message.payload().unwrap()).unwrap());
         consumer.store_offset_from_message(&message).unwrap();
         if let Some(took) = took {

@@ -12,7 +12,7 @@ use rdkafka::mocking::MockCluster;
 
 use order::TOPIC;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 const BATCH: u32 = 500;
 const EVENTS: u32 = 200_000;
 const SINGLE_EVENTS: u32 = 3_000;
@@ -60,7 +60,7 @@ async fn publish(is_craft: bool, servers: &str, events: u32, batch: u32) -> Dura
 
 #[tokio::main]
 async fn main() {
-    let [mut single, mut batched, mut consumed] = [(); 3].map(|()| Rates::default());
+    let [mut single, mut batched, mut consumed, mut payloads] = [(); 4].map(|()| Rates::default());
     for round in 0..ROUNDS {
         let sides = [round % 2 == 0, round % 2 == 1];
         for is_craft in sides {
@@ -78,13 +78,16 @@ async fn main() {
         for is_craft in sides {
             let took = match is_craft {
                 true => with_craft::consume(&servers, EVENTS + 1).await,
-                false => by_hand::consume(&servers, EVENTS + 1).await,
+                false => by_hand::consume(&servers, EVENTS + 1, true).await,
             };
             consumed.add(is_craft, EVENTS, took);
         }
+        payloads.add(false, EVENTS, by_hand::consume(&servers, EVENTS + 1, false).await);
     }
     println!("{:<24} {:>10} {:>10} {:>7}", "median events/s", "craft", "by hand", "ratio");
     single.print("publish, one at a time");
     batched.print("publish, batches of 500");
+    payloads.craft = consumed.craft.clone();
     consumed.print("consume");
+    payloads.print("  peer ignores headers");
 }

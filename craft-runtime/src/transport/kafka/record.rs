@@ -107,10 +107,13 @@ pub(super) fn max_size(limit: usize) -> usize {
 
 pub(super) fn read(topic: &ByteString, message: Message<'_>) -> Record {
     // One allocation, of which every field is a slice.
-    let headers: Vec<_> = message.headers().collect();
-    let mut parts = vec![message.payload(), message.key()];
-    parts.extend(headers.iter().map(|(_, value)| value));
-    let all = Bytes::from(parts.concat());
+    let mut headers = Vec::with_capacity(16);
+    headers.extend(message.headers());
+    let parts =
+        || [message.payload(), message.key()].into_iter().chain(headers.iter().map(|h| h.1));
+    let mut all = Vec::with_capacity(parts().map(<[u8]>::len).sum());
+    parts().for_each(|part| all.extend_from_slice(part));
+    let all = Bytes::from(all);
     let mut start = 0;
     let mut next = |part: &[u8]| {
         start += part.len();
@@ -122,7 +125,12 @@ pub(super) fn read(topic: &ByteString, message: Message<'_>) -> Record {
     (record.body, record.key) = (next(message.payload()), Some(next(message.key())));
     record.headers.reserve_exact(headers.len());
     for (name, value) in headers {
-        let (name, value) = (String::from_utf8_lossy(name), next(value));
+        let value = next(value);
+        if let Some((ours, _)) = CLOUD_EVENTS.iter().find(|(_, theirs)| name == theirs.as_bytes()) {
+            record.headers.push((ByteString::from_static(ours), text(value)));
+            continue;
+        }
+        let name = String::from_utf8_lossy(name);
         match &*name {
             KEY if value.is_empty() => {}
             KEY => record.key = Some(value),
@@ -147,11 +155,10 @@ pub(super) fn read(topic: &ByteString, message: Message<'_>) -> Record {
 }
 
 fn header_name(name: &str) -> ByteString {
-    match CLOUD_EVENTS.iter().find(|(_, theirs)| name == *theirs) {
-        Some((ours, _)) => ByteString::from_static(ours),
-        None if name == "content-codec" => ByteString::from_static("content-codec"),
-        None if name.starts_with("ce_") => name.replacen('_', "-", 1).into(),
-        None => name.into(),
+    match name {
+        "content-codec" => ByteString::from_static("content-codec"),
+        _ if name.starts_with("ce_") => name.replacen('_', "-", 1).into(),
+        _ => name.into(),
     }
 }
 
