@@ -1,0 +1,5 @@
+//! Generates the contract that the benchmark sends.
+
+fn main() -> Result<(), craft_codegen::Error> {
+    craft_codegen::build("design")
+}
