@@ -26,11 +26,12 @@ impl DurableFeed {
     /// The durable's state now.
     pub async fn inspect(&self) -> Result<DurableInfo, TransportError> {
         let mut seen = self.watch.0.lock().await;
-        let info = match self.durable.info().await? {
-            Some(info) => info,
-            None => self.recreate(&mut seen).await?,
+        let (info, was_gone) = match self.durable.info().await? {
+            Some(info) => (info, false),
+            None => (self.recreate(&mut seen).await?, true),
         };
-        if info.created != seen.durable.created {
+        // After a restart, the server gives the time at which it wrote the durable's file.
+        if was_gone || (info.created - seen.durable.created).num_seconds() != 0 {
             self.holding().void_all();
         }
         seen.durable = info.clone();
