@@ -62,7 +62,7 @@ pub async fn publish(run: &Run, with_headers: bool) -> Duration {
 }
 
 /// The sum of the totals. `tuned` pulls as much at a time as craft does.
-pub async fn consume(run: &Run, tuned: bool, double_ack: bool) -> u64 {
+pub async fn consume(run: &Run, tuned: bool) -> u64 {
     let client = async_nats::connect(&run.url).await.unwrap();
     let config = pull::Config {
         durable_name: Some(DURABLE.into()),
@@ -79,7 +79,7 @@ pub async fn consume(run: &Run, tuned: bool, double_ack: bool) -> u64 {
     while let Some(message) = messages.next().await {
         let message = message.unwrap();
         sum += serde_json::from_slice::<Order>(&message.payload).unwrap().total as u64;
-        if double_ack { message.double_ack().await } else { message.ack().await }.unwrap();
+        message.ack().await.unwrap();
     }
     client.flush().await.unwrap();
     sum

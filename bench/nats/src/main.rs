@@ -19,12 +19,7 @@ const NOTE: &str =
 
 /// The second of each list is the peer that the ratios refer to.
 const PUBLISH: [&str; 3] = ["publish: craft", "publish: by hand", "publish: by hand, no headers"];
-const CONSUME: [&str; 4] = [
-    "consume: craft",
-    "consume: by hand",
-    "consume: by hand, tuned",
-    "consume: by hand, double_ack",
-];
+const CONSUME: [&str; 3] = ["consume: craft", "consume: by hand", "consume: by hand, tuned"];
 
 /// What every case works on.
 struct Run {
@@ -59,7 +54,7 @@ impl Run {
         let started = Instant::now();
         let (sum, bus) = match case {
             0 => with_craft::consume(self).await,
-            _ => (by_hand::consume(self, case == 2, case == 3).await, None),
+            _ => (by_hand::consume(self, case == 2).await, None),
         };
         let delivered = loop {
             let info = stream.consumer_info(DURABLE).await.unwrap();
@@ -100,7 +95,7 @@ async fn compare(names: &[&str], rounds: usize, only: &str, case: impl AsyncFn(u
 #[tokio::main]
 async fn main() {
     let number = |n, default| std::env::args().nth(n).map_or(default, |n| n.parse().unwrap());
-    let (events, rounds) = (number(1, 100_000), number(2, 5) as usize);
+    let (events, rounds) = (number(1, 200_000), number(2, 5) as usize);
     let only = std::env::args().nth(3).unwrap_or_default();
     let server = NatsServer::start().await;
     let client = async_nats::connect(server.url()).await.unwrap();

@@ -27,6 +27,9 @@ pub(super) struct DurableInfo {
     pub ack_floor: Position,
     pub num_ack_pending: usize,
     pub num_pending: u64,
+    /// The time on the durable's leader.
+    #[serde(rename = "ts")]
+    pub now: Timestamp,
 }
 
 #[derive(Clone, Copy, Deserialize)]

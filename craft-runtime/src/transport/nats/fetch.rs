@@ -18,6 +18,9 @@ use crate::transport::{Budget, Delivery, Feed, Outcome, Receipt, TransportError}
 /// The first delay of an event for another version. It doubles up to the lease.
 const STRAY_DELAY: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(30);
+/// With a budget this large the handlers are fast, and a second batch is kept under way: a request
+/// waits behind the acks on its connection, and the server would idle meanwhile.
+const FAST: usize = 500;
 /// How many missing events an ordered group asks for at once.
 const MAX_MISSING: usize = 1000;
 
@@ -53,7 +56,8 @@ impl DurableFeed {
             filled?;
         } else {
             let ready = self.holding().ready_count();
-            let count = budget.count.saturating_sub(ready);
+            let batches = if budget.count >= FAST { 2 } else { 1 };
+            let count = (budget.count * batches).saturating_sub(ready);
             puller.ask(&self.durable, Budget { count, ..budget }).await?;
             if ready == 0 {
                 self.receive(&mut puller).await;

@@ -1,5 +1,7 @@
 //! Keeps an eye on a group's durable, and brings it back where it was if it disappears.
 
+use chrono::TimeDelta;
+use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::durable::{Durable, DurableInfo, resuming};
@@ -7,6 +9,9 @@ use super::feed::DurableFeed;
 use super::link::Fault;
 use crate::Timestamp;
 use crate::transport::TransportError;
+
+/// An older event that the durable does not count was passed over before its filter was widened.
+const LAG: TimeDelta = TimeDelta::seconds(2);
 
 pub(super) struct Watch(Mutex<LastSeen>);
 
@@ -69,7 +74,10 @@ impl DurableFeed {
             return Ok(true);
         }
         for topic in &self.topics {
-            if link.stored_after(stream, topic, info.delivered.stream_seq).await?.is_some() {
+            let newest = link.stored(stream, &json!({ "last_by_subj": &**topic })).await?;
+            if newest
+                .is_some_and(|it| it.seq > info.delivered.stream_seq && info.now - it.time < LAG)
+            {
                 return Ok(true);
             }
         }
