@@ -95,7 +95,7 @@ async fn compare(names: &[&str], rounds: usize, only: &str, case: impl AsyncFn(u
 #[tokio::main]
 async fn main() {
     let number = |n, default| std::env::args().nth(n).map_or(default, |n| n.parse().unwrap());
-    let (events, rounds) = (number(1, 200_000), number(2, 5) as usize);
+    let (events, rounds) = (number(1, 150_000), number(2, 5) as usize);
     let only = std::env::args().nth(3).unwrap_or_default();
     let server = NatsServer::start().await;
     let client = async_nats::connect(server.url()).await.unwrap();
