@@ -6,7 +6,6 @@ mod client;
 mod config;
 mod ffi;
 mod publisher;
-mod reader;
 mod record;
 mod share;
 mod topics;
@@ -16,7 +15,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{
-    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+    Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber,
+    TransportError,
 };
 use crate::{Error, Format};
 use config::Config;
@@ -90,20 +90,7 @@ impl Subscriber for Kafka {
         Ok(feeds)
     }
 
-    fn operator(&self) -> Option<&dyn super::Operator> {
+    fn operator(&self) -> Option<&dyn Operator> {
         Some(self)
-    }
-
-    /// Kafka has no order across partitions, so this reads one after another.
-    /// A position is `PARTITION-OFFSET`.
-    async fn read(
-        &self,
-        topic: &str,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<(String, Record)>, TransportError> {
-        let (config, topic) = (self.config.clone(), topic.to_owned());
-        let after = after.map(reader::parse_position).transpose()?;
-        client::blocking(move || reader::read(&config, &topic, after, limit)).await
     }
 }

@@ -14,14 +14,11 @@ use super::feed::DurableFeed;
 use super::link::{Fault, Link};
 use super::message;
 use super::publisher::Writer;
-use super::streams::uncarried;
 use crate::transport::{
-    Capabilities, Feed, GroupSpec, Publisher, Record, Redelivery, Subscriber, TransportError,
+    Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber,
+    TransportError,
 };
 use crate::{Error, Format};
-
-/// A page of stored records ends once it is this large.
-const PAGE_BYTES: usize = 16 << 20;
 
 /// The JetStream transport, which `Bus::connect` makes for `nats://`. Clones share a connection.
 #[derive(Clone)]
@@ -171,31 +168,7 @@ impl Subscriber for JetStream {
         Ok(feeds)
     }
 
-    fn operator(&self) -> Option<&dyn crate::transport::Operator> {
+    fn operator(&self) -> Option<&dyn Operator> {
         Some(self)
-    }
-
-    async fn read(
-        &self,
-        topic: &str,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<(String, Record)>, TransportError> {
-        message::check_subject(topic)?;
-        let mut after = after.map_or(Ok(0), str::parse).map_err(|_| {
-            TransportError::permanent("a position on JetStream is a sequence number, such as 42")
-        })?;
-        let Some(stream) = self.link.stream_of(topic).await? else {
-            return self.link.config.create.as_ref().map(|_| vec![]).ok_or(uncarried(&[topic]));
-        };
-        let (mut page, mut bytes) = (Vec::new(), 0);
-        while page.len() < limit
-            && bytes < PAGE_BYTES
-            && let Some(stored) = self.link.stored_after(&stream, topic, after).await?
-        {
-            (after, bytes) = (stored.seq, bytes + stored.data.len());
-            page.push((after.to_string(), stored.record(&stream)));
-        }
-        Ok(page)
     }
 }

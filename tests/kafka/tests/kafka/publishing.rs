@@ -1,7 +1,7 @@
 //! The producer: partitions, options, limits and failures.
 
 use craft_runtime::prelude::*;
-use craft_runtime::transport::{Kafka, KafkaOptions, Subscriber};
+use craft_runtime::transport::KafkaOptions;
 use craft_runtime::{Outgoing, PublishAllError, Timestamp};
 use craft_test_support::eventually;
 use rdkafka::Message;
@@ -113,23 +113,4 @@ async fn a_name_that_kafka_cannot_have_is_refused() {
     let bus = cluster.bus().await;
     bus.subscribe_raw("^orders.*", group("pattern"), async |_| Ok(())).unwrap();
     assert!(bus.start().await.unwrap_err().to_string().contains("a-z A-Z 0-9"));
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn reading_pages_through_every_partition() {
-    let cluster = Cluster::with(&[TOPIC], 5).await;
-    publish(&cluster.bus().await, 0..100).await;
-    let kafka = Kafka::connect(&cluster.url()).await.unwrap();
-    let (mut after, mut found) = (None::<String>, Vec::new());
-    for expected in [30, 30, 30, 10, 0] {
-        let page = kafka.read(TOPIC, after.as_deref(), 30).await.unwrap();
-        assert_eq!(page.len(), expected);
-        for (position, record) in page {
-            found.push(str::from_utf8(&record.body).unwrap().parse::<u32>().unwrap());
-            after = Some(position);
-        }
-    }
-    found.sort();
-    assert_eq!(found, Vec::from_iter(0..100));
-    assert!(kafka.read(TOPIC, Some("latest"), 1).await.unwrap_err().is_permanent());
 }

@@ -4,4 +4,5 @@ mod every_broker;
 mod kafka_mock;
 mod kit;
 mod nats;
+mod own_transport;
 mod redis;
