@@ -30,7 +30,10 @@ async fn main() -> Result<(), Failure> {
             for _ in 0..ROUNDS {
                 rounds.push(match broker {
                     "redis" => round(&RedisServer::start().await.url(), size).await?,
-                    _ => round(&format!("{}?create=true", NatsServer::start().await.url()), size).await?,
+                    _ => {
+                        let server = NatsServer::start().await;
+                        round(&format!("{}?create=true", server.url()), size).await?
+                    }
                 });
             }
             let [publish, replay, peak] = [0, 1, 2].map(|figure| {
