@@ -2,7 +2,7 @@
 
 mod cursor;
 mod groups;
-pub(super) mod reader;
+mod reader;
 mod removals;
 
 use async_trait::async_trait;

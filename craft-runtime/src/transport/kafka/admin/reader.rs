@@ -17,7 +17,7 @@ use crate::transport::kafka::topics::{self, Offsets};
 use crate::transport::{Record, TransportError};
 
 /// librdkafka assigns no partition without a group's name. The group is never joined.
-pub(in crate::transport::kafka) const NO_GROUP: &str = "craft-reader";
+pub(super) const NO_GROUP: &str = "craft-reader";
 const SETTINGS: [(&str, &str); 7] = [
     ("enable.auto.commit", "false"),
     ("enable.partition.eof", "true"),
@@ -32,10 +32,10 @@ const PAGE_BYTES: usize = 4 << 20;
 const POLL: Duration = Duration::from_millis(100);
 
 /// A partition and an offset.
-pub(in crate::transport::kafka) type Position = (i32, i64);
+pub(super) type Position = (i32, i64);
 
 /// A consumer that joins no group, though it can read and move the offsets of one.
-pub(in crate::transport::kafka) struct Reader {
+pub(super) struct Reader {
     pub consumer: BaseConsumer<Reporter>,
     pub timeout: Duration,
     topic: ByteString,
