@@ -2,12 +2,13 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use bytestring::ByteString;
 use uuid::Uuid;
 
-use crate::Timestamp;
 use crate::sync::lock;
 use crate::transport::Record;
 use crate::wire::{self, Contents};
+use crate::{Contract, Format, PayloadError, Timestamp};
 
 /// An event as it was delivered, with its payload still in JSON. Middleware and raw listeners
 /// get this. Cheap to clone.
@@ -17,6 +18,8 @@ pub struct Message(Arc<Inner>);
 struct Inner {
     record: Arc<Record>,
     contents: Contents,
+    /// For a skimmed event: its payload by a full reading, once somebody asks.
+    exact_payload: Option<OnceLock<Option<Box<ByteString>>>>,
     attempt: u32,
     group: &'static str,
     /// How many follow-ups of each kind this run of the handler has made.
@@ -30,7 +33,28 @@ impl Message {
         attempt: u32,
         group: &'static str,
     ) -> Self {
-        Self(Arc::new(Inner { record, contents, attempt, group, follow_ups: OnceLock::new() }))
+        Self::with(record, contents, false, attempt, group)
+    }
+
+    /// `skimmed` says that the contents come from [`Format::skim`].
+    pub(crate) fn with(
+        record: Arc<Record>,
+        contents: Contents,
+        skimmed: bool,
+        attempt: u32,
+        group: &'static str,
+    ) -> Self {
+        let (exact_payload, follow_ups) = (skimmed.then(OnceLock::new), OnceLock::new());
+        Self(Arc::new(Inner { record, contents, exact_payload, attempt, group, follow_ups }))
+    }
+
+    /// Decodes the payload, without scanning it first where that can be helped.
+    pub(crate) fn decode<C: Contract>(&self) -> Result<C::Payload, PayloadError> {
+        let likely = &*self.0.contents.payload;
+        C::decode(likely).or_else(|error| match self.payload() {
+            exact if exact.len() == likely.len() => Err(error),
+            exact => C::decode(exact),
+        })
     }
 
     /// A dedup id for an event that this one causes. It differs between groups, and between the
@@ -127,7 +151,11 @@ impl Message {
 
     /// The payload's JSON.
     pub fn payload(&self) -> &str {
-        &self.0.contents.payload
+        let read =
+            || Format::Envelope.read(&self.0.record).ok().map(|exact| Box::new(exact.payload));
+        let exact =
+            self.0.exact_payload.as_ref().and_then(|exact| exact.get_or_init(read).as_deref());
+        exact.unwrap_or(&self.0.contents.payload)
     }
 }
 

@@ -57,7 +57,7 @@ impl Subscription {
         H: FnOnce(Event<C::Payload>) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = Result<(), Failure>> + Send + 'static,
     {
-        let handler: Handler = Box::new(move |message| match C::decode(message.payload()) {
+        let handler: Handler = Box::new(move |message| match message.decode::<C>() {
             Ok(payload) => Box::pin(handler.clone()(Event::new(payload, message))),
             Err(error) => {
                 Box::pin(std::future::ready(Err(Failure::new(Verdict::BadPayload, error))))

@@ -40,7 +40,10 @@ pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
     if let Some(defect) = &delivery.defect {
         return unreadable(&defect.error);
     }
-    let mut event = match pump.bus.format.read(&delivery.record) {
+    // A raw listener decodes nothing, so its events are read in full.
+    let skimmed = (!router.is_raw()).then(|| pump.bus.format.skim(&delivery.record)).flatten();
+    let is_skimmed = skimmed.is_some();
+    let mut event = match skimmed.map_or_else(|| pump.bus.format.read(&delivery.record), Ok) {
         Ok(event) => event,
         Err(error) => return unreadable(&error),
     };
@@ -52,11 +55,17 @@ pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
         Ok(None) => return Ending::Step(pass_on_or_skip(pump, job, &event).await),
         Err(error) => return unreadable(error),
     };
-    let message = Message::new(delivery.record.clone(), event, delivery.attempt, pump.group.name);
+    let message = Message::with(
+        delivery.record.clone(),
+        event,
+        is_skimmed,
+        delivery.attempt,
+        pump.group.name,
+    );
     match call_with_retries(pump, job, subscription, &message).await {
-        Some(Ok(())) => Ending::Step(job.ack(Tally::Processed)),
-        Some(Err(failure)) => Box::pin(judge(pump, job, &message, failure)).await,
-        None => Ending::Step(Step::Settle(job.hand_back())),
+        Ok(Ok(())) => Ending::Step(job.ack(Tally::Processed)),
+        Ok(Err(failure)) => Box::pin(judge(pump, job, &message, failure)).await,
+        Err(outcome) => Ending::Step(Step::Settle(outcome)),
     }
 }
 
@@ -82,30 +91,31 @@ async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Contents) -> Step {
     step
 }
 
-/// `None` if shutdown interrupts it.
+/// The last run's result, or the outcome that a shutdown or a lost lease forces.
 async fn call_with_retries(
     pump: &Pump,
     job: &Job,
     subscription: &Arc<Subscription>,
     message: &Message,
-) -> Option<Result<(), Failure>> {
+) -> Result<Result<(), Failure>, Outcome> {
     let group = &pump.group;
     let mut backoff = Backoff::new(group.first_backoff, group.max_backoff);
     let mut retries = 0;
     loop {
         // The chain catches its own panics; this catches one in a destructor, on cancellation.
         let call = AssertUnwindSafe(call(pump, job, subscription, message)).catch_unwind();
-        match call.await.unwrap_or_else(|panic| Some(Err(panicked(&*panic))))? {
+        let result = call.await.unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
+        match result.ok_or_else(|| job.hand_back())? {
             Err(failure)
                 if retries < group.retries
                     && matches!(failure.verdict, Verdict::Retry | Verdict::Panic) =>
             {
                 retries += 1;
                 pump.routers[job.topic].observer.retry(&job.observation, retries, &failure);
-                log_failure!(debug, pump, job, Some(message), &failure, "retry {retries} in place");
-                pump.shared.stop.run_until_cancelled(sleep(backoff.next())).await?;
+                log_failure!(debug, pump, job, ids(message), &failure, "retry {retries} in place");
+                Box::pin(pump.pause_before_run(job, backoff.next())).await?;
             }
-            result => return Some(result),
+            result => return Ok(result),
         }
     }
 }
@@ -136,7 +146,7 @@ async fn judge(pump: &Pump, job: &mut Job, message: &Message, failure: Failure) 
     Ending::Step(match failure.verdict {
         Verdict::Unavailable => return Ending::Unavailable(failure),
         Verdict::Discard => {
-            log_failure!(warn, pump, job, Some(message), &failure, "discarded");
+            log_failure!(warn, pump, job, ids(message), &failure, "discarded");
             job.ack(Tally::Discarded)
         }
         Verdict::Permanent => reject(Reason::Permanent),
@@ -150,7 +160,7 @@ async fn judge(pump: &Pump, job: &mut Job, message: &Message, failure: Failure) 
                 warn,
                 pump,
                 job,
-                Some(message),
+                ids(message),
                 &failure,
                 "failed; redelivering in {delay:?}"
             );
@@ -174,4 +184,8 @@ pub(super) async fn mark(pump: &Pump, job: &Job, mark: Mark) -> bool {
     let marks = [(job.delivery.receipt, mark)];
     let store = pump.troubles.persist(Activity::Mark, || pump.feed.mark(&marks));
     pump.cancel.run_until_cancelled(store).await.is_some()
+}
+
+fn ids(message: &Message) -> Option<(&str, &str)> {
+    Some((message.id(), message.correlation_id()))
 }

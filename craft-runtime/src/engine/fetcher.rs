@@ -76,7 +76,7 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
             routers => routers.binary_search_by(|each| each.topic.cmp(&record.topic)).unwrap_or(0),
         };
         let keyed = group.ordered || (group.concurrency > 1 && record.key.is_some());
-        let (lane, size) = (keyed.then(|| keys.hash_one(&record.key)), record.size());
+        let (lane, size) = (keyed.then(|| keys.hash_one(&record.key)), size_of(&delivery));
         bytes += size;
         topics.extend((topics.last() != Some(&topic)).then_some(topic));
         let batch = state.batches;
@@ -94,12 +94,17 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
     topics.into_iter().for_each(|topic| pump.staff(&mut state, topic));
 }
 
+fn size_of(delivery: &Delivery) -> usize {
+    let fields = delivery.defect.iter().flat_map(|defect| &defect.fields);
+    delivery.record.size() + fields.map(|(name, value)| name.len() + value.len()).sum::<usize>()
+}
+
 /// Goes past the lanes, where a wait or a shutdown would let the broker drop the event.
 fn give_up(pump: &Pump, state: &mut State, mut job: Job) {
     let (observer, reason) = (&pump.routers[job.topic].observer, Reason::MaxAttemptsExceeded);
     let Delivery { receipt, record, attempt, .. } = &job.delivery;
     job.observation = observer.begin(&*pump.feed, *receipt, record, *attempt);
     observer.end(&job.observation, Tally::Rejected(reason), Duration::ZERO);
-    state.rejected.push((job, Rejection { reason, error: NO_DELIVERY_LEFT.into(), message: None }));
+    state.rejected.push((job, Rejection { reason, error: NO_DELIVERY_LEFT.into(), ids: None }));
     pump.wake_rejecter.notify_one();
 }

@@ -30,11 +30,18 @@ pub(super) enum Step {
 pub(super) struct Rejection {
     pub reason: Reason,
     pub error: String,
-    /// Unknown for an event that could not be read.
-    pub message: Option<Message>,
+    /// The event id and the correlation id; unknown for an event that could not be read.
+    pub ids: Option<(String, String)>,
 }
 
 impl Job {
+    /// Before a long wait: a small event would keep alive the whole buffer that it was read into.
+    pub fn detach(&mut self) {
+        if self.size < 32 << 10 {
+            self.delivery.record = self.delivery.record.detached().into();
+        }
+    }
+
     pub fn ack(&mut self, tally: Tally) -> Step {
         self.tally = tally;
         Step::Settle(Outcome::Ack)
@@ -48,20 +55,21 @@ impl Job {
 
 impl Step {
     pub fn reject(reason: Reason, error: impl ToString, message: Option<&Message>) -> Self {
-        Self::Reject(Rejection { reason, error: error.to_string(), message: message.cloned() })
+        let ids = message.map(|message| (message.id().into(), message.correlation_id().into()));
+        Self::Reject(Rejection { reason, error: error.to_string(), ids })
     }
 }
 
 /// Logs an error of a job, with all that finds its event again.
 macro_rules! log_failure {
-    ($level:ident, $pump:expr, $job:expr, $message:expr, $error:expr, $($rest:tt)*) => {{
-        let (delivery, message): (_, Option<&$crate::Message>) = (&$job.delivery, $message);
+    ($level:ident, $pump:expr, $job:expr, $ids:expr, $error:expr, $($rest:tt)*) => {{
+        let (delivery, ids): (_, Option<(&str, &str)>) = (&$job.delivery, $ids);
         let record = &delivery.record;
         tracing::$level!(
             group = $pump.group.name,
             topic = &*record.topic,
-            event_id = message.map_or(&*record.id, |message| message.id()),
-            correlation_id = message.map(|message| message.correlation_id()),
+            event_id = ids.map_or(&*record.id, |ids| ids.0),
+            correlation_id = ids.map(|ids| ids.1),
             trace_id = $job.observation.trace_id().as_deref().or(record.trace_id()),
             attempt = delivery.attempt,
             error = $crate::wire::printable($error),

@@ -47,7 +47,7 @@ impl Lanes {
             return Some(job);
         }
         loop {
-            let job = queue.fetched.pop_front()?;
+            let mut job = queue.fetched.pop_front()?;
             match job.lane.map(|key| queue.busy.entry(key)) {
                 None => return Some(job),
                 Some(Entry::Vacant(free)) => {
@@ -55,9 +55,11 @@ impl Lanes {
                     return Some(job);
                 }
                 Some(Entry::Occupied(mut lane)) => {
-                    match lane.get().dormant {
-                        true => self.active -= 1,
-                        false => self.parked += 1,
+                    if lane.get().dormant {
+                        self.active -= 1;
+                        job.detach();
+                    } else {
+                        self.parked += 1;
                     }
                     lane.get_mut().behind.push_back(job);
                 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::job::{Job, Step};
@@ -84,6 +84,17 @@ impl Pump {
         }
     }
 
+    /// Waits for `pause`, and then for as long as the lease is in doubt. If the job may not run
+    /// after that, gives its outcome.
+    pub async fn pause_before_run(&self, job: &Job, pause: Duration) -> Result<(), Outcome> {
+        if !pause.is_zero() {
+            let _ = timeout(pause, self.until(|state| state.stopping)).await;
+        }
+        self.until(|state| state.may_run(job).is_err() || Instant::now() <= state.lease_until)
+            .await;
+        self.state().may_run(job)
+    }
+
     /// Starts a worker for each job of `topic` that can run now.
     pub fn staff(self: &Arc<Self>, state: &mut State, topic: usize) {
         while state.workers.per_topic[topic] < self.group.concurrency
@@ -102,7 +113,10 @@ impl Pump {
     }
 
     /// Moves a job on from its worker. In an ordered group it keeps its lane until it is done with.
-    pub fn advance(self: &Arc<Self>, state: &mut State, job: Job, step: Step) {
+    pub fn advance(self: &Arc<Self>, state: &mut State, mut job: Job, step: Step) {
+        if !matches!(step, Step::Settle(_)) {
+            job.detach();
+        }
         match step {
             Step::Reject(_) | Step::Wait(_) if self.group.ordered => state.lanes.suspend(&job),
             _ => state.lanes.release(&job),

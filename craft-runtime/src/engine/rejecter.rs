@@ -54,7 +54,7 @@ async fn write(pump: &Arc<Pump>, letters: &mut Vec<Letter>) -> Result<(), Transp
         letter
             .records
             .retain(|_| indices.next().is_some_and(|index| failures.contains_key(&index)));
-        let Rejection { reason, error, message } = &letter.rejection;
+        let Rejection { reason, error, ids } = &letter.rejection;
         pump.routers[letter.job.topic].observer.dead_letter(*reason, letter.records.is_empty());
         if !letter.records.is_empty() {
             letters.push(letter);
@@ -64,7 +64,7 @@ async fn write(pump: &Arc<Pump>, letters: &mut Vec<Letter>) -> Result<(), Transp
             warn,
             pump,
             letter.job,
-            message.as_ref(),
+            ids.as_ref().map(|(event, correlation)| (&**event, &**correlation)),
             error,
             reason = reason.as_str(),
             "dead-lettered"

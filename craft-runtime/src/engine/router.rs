@@ -42,10 +42,15 @@ impl Router {
         Self { topic: topic.clone(), observer, raw, typed, peers: Mutex::default() }
     }
 
+    pub fn is_raw(&self) -> bool {
+        self.raw.is_some()
+    }
+
     /// The listener, if this replica has one. Fills in the type and version of a bare message that
     /// lacks them, and refuses it if that would be a guess.
     pub fn route(&self, event: &mut Contents) -> Result<Option<&Arc<Subscription>>, &'static str> {
-        if !event.version.is_empty() && wire::major(&event.version).is_none() {
+        let mut wanted = wire::major(&event.version);
+        if !event.version.is_empty() && wanted.is_none() {
             return Err("the event's schema version is not of the form 1.2.3");
         }
         if let Some(raw) = &self.raw {
@@ -61,8 +66,8 @@ impl Router {
         if event.version.is_empty() {
             let major = only(majors.iter()).map_or(1, |(major, _)| *major);
             event.version = format!("{major}.0.0").into();
+            wanted = Some(major);
         }
-        let wanted = wire::major(&event.version);
         Ok(majors.iter().find(|(major, _)| Some(*major) == wanted).map(|(_, found)| found))
     }
 

@@ -71,6 +71,14 @@ impl State {
         })
     }
 
+    /// Fails with the outcome of a job that must not start.
+    pub fn may_run(&self, job: &Job) -> Result<(), Outcome> {
+        if self.lost.contains(&job.delivery.receipt) {
+            return Err(Outcome::Abandon);
+        }
+        if self.stopping { Err(job.hand_back()) } else { Ok(()) }
+    }
+
     pub fn oldest_running(&self) -> Option<Duration> {
         self.workers.since.iter().flatten().min().map(Instant::elapsed)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::Backoff;
 use super::attempt::{self, Ending};
@@ -108,8 +108,9 @@ impl Worker<'_> {
             self.step_aside();
             probe = probe.or_else(|| pump.pause.begin(group.name, &failure));
             if probe.is_some() {
-                let pause = sleep(probes.next().max(Duration::from_millis(1)));
-                pump.shared.stop.run_until_cancelled(pause).await;
+                let pause = probes.next().max(Duration::from_millis(1));
+                // `enter` finds whatever this does.
+                let _ = Box::pin(pump.pause_before_run(job, pause)).await;
                 self.now = Instant::now();
             }
         }
@@ -125,12 +126,7 @@ impl Worker<'_> {
             let (changed, resumed) = (pump.changed.notified(), pump.pause.resumed.notified());
             let held_up = {
                 let mut state = pump.state();
-                if state.lost.contains(&job.delivery.receipt) {
-                    return Err(Outcome::Abandon);
-                }
-                if state.stopping {
-                    return Err(job.hand_back());
-                }
+                state.may_run(job)?;
                 let held_up = self.now > state.lease_until || (!probing && pump.pause.is_paused());
                 let starts = !held_up && self.turn.is_some();
                 state.workers.since[self.slot] = starts.then_some(self.now);
@@ -163,7 +159,11 @@ async fn run_alone(pump: &Pump, job: &mut Job) -> Ending {
     if !attempt::mark(pump, job, mark).await {
         return Ending::Step(Step::Settle(job.hand_back()));
     }
-    let ending = attempt::run(pump, job).await;
+    // The mark may have waited out an outage.
+    let ending = match pump.pause_before_run(job, Duration::ZERO).await {
+        Ok(()) => attempt::run(pump, job).await,
+        Err(outcome) => Ending::Step(Step::Settle(outcome)),
+    };
     match &ending {
         Ending::Step(Step::Settle(outcome)) => {
             let outcomes = [(job.delivery.receipt, *outcome)];

@@ -1,18 +1,16 @@
 //! From a payload to a record that the broker has confirmed.
 
+mod id;
 mod outgoing;
 
 use std::any::Any;
-use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
-use bytestring::ByteString;
 use futures_util::future::BoxFuture;
-use uuid::{ContextV7, Uuid};
 
+pub(crate) use id::{Id, new_id};
 pub use outgoing::Outgoing;
 
-use crate::sync::lock;
 use crate::telemetry::Sending;
 use crate::transport::{Record, TransportError};
 use crate::{Bus, Message, PublishAllError, PublishError, Timestamp};
@@ -20,7 +18,7 @@ use crate::{Bus, Message, PublishAllError, PublishError, Timestamp};
 /// An event's id and time.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Published {
-    id: ByteString,
+    id: Id,
     timestamp: Timestamp,
 }
 
@@ -148,12 +146,4 @@ impl Bus {
         self.context.observer.sent(sending, &failures);
         failures
     }
-}
-
-/// A UUIDv7 for `now`. Those of one process ascend.
-pub(crate) fn new_id(now: Timestamp) -> ByteString {
-    static COUNTER: LazyLock<Mutex<ContextV7>> = LazyLock::new(|| Mutex::new(ContextV7::new()));
-    let (seconds, nanos) = (now.timestamp().unsigned_abs(), now.timestamp_subsec_nanos());
-    let id = Uuid::new_v7(uuid::Timestamp::from_unix(&*lock(&COUNTER), seconds, nanos));
-    (&*id.hyphenated().encode_lower(&mut Uuid::encode_buffer())).into()
 }

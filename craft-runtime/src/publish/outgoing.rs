@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytestring::ByteString;
 use serde_json::value::RawValue;
 
-use super::{Published, new_id};
+use super::{Id, Published};
 use crate::bus::Context;
 use crate::engine::HANDLING;
 use crate::telemetry::Sending;
@@ -156,18 +156,25 @@ impl Outgoing {
             record.dedup_id = Some(cause.follow_up_id(&record).into());
         }
         let timestamp = chrono::Utc::now();
-        let id = new_id(timestamp);
+        let id = Id::at(timestamp);
         let correlation_id = (self.correlation_id)
             .or_else(|| self.cause.map(|cause| cause.correlation_id().into()))
-            .or_else(|| HANDLING.try_with(|message| message.correlation_id().into()).ok())
-            .unwrap_or_else(|| new_id(timestamp));
+            .or_else(|| HANDLING.try_with(|message| message.correlation_id().into()).ok());
+        let fresh;
+        let correlation_id = match &correlation_id {
+            Some(given) => given,
+            None => {
+                fresh = Id::at(timestamp);
+                &*fresh
+            }
+        };
         let event_type = record.event_type.clone();
         let contents = Contents::<&str> {
             id: &id,
             event_type: &event_type,
             timestamp,
             version: &self.version,
-            correlation_id: &correlation_id,
+            correlation_id,
             source: &bus.source,
             payload: &payload,
         };
@@ -176,7 +183,7 @@ impl Outgoing {
             Some(sending) => bus.observer.send(bus, sending, &mut record, &contents),
             None => bus.observer.inject(&mut record),
         }
-        record.id = id.clone();
+        record.id = (&*id).into();
         record.timestamp = Some(timestamp);
         if record.size() > MAX_EVENT_BYTES {
             return Err(PublishError::TooLarge(record.size()));

@@ -20,6 +20,8 @@ pub struct Record {
     pub event_type: ByteString,
     /// When it was published, where the transport knows it.
     pub timestamp: Option<Timestamp>,
+    /// When it was given to the broker, in RFC 3339, where the broker's format has that.
+    pub published_at: Option<ByteString>,
     /// The ordering key.
     pub key: Option<Bytes>,
     /// The publisher's dedup id.
@@ -48,6 +50,21 @@ impl Record {
     /// The last option of type `T`.
     pub fn option<T: Any>(&self) -> Option<&T> {
         self.options.iter().rev().find_map(|option| option.downcast_ref())
+    }
+
+    /// A copy that shares no buffer with other records.
+    pub(crate) fn detached(&self) -> Self {
+        let text = |text: &ByteString| ByteString::from(&**text);
+        Self {
+            id: text(&self.id),
+            event_type: text(&self.event_type),
+            published_at: self.published_at.as_ref().map(text),
+            key: self.key.as_deref().map(Bytes::copy_from_slice),
+            dedup_id: self.dedup_id.as_ref().map(text),
+            headers: self.headers.iter().map(|(name, value)| (text(name), text(value))).collect(),
+            body: Bytes::copy_from_slice(&self.body),
+            ..self.clone()
+        }
     }
 
     /// The bytes of its body, key, dedup id and headers.

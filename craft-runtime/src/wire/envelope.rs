@@ -1,82 +1,107 @@
 //! The JSON envelope of foi-messaging-go.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use bytestring::ByteString;
-use serde::Deserialize;
-use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::{Contents, time};
+use crate::Timestamp;
 use crate::transport::Record;
 
-/// What Go writes for a time that was never set.
-const ZERO_TIME: &str = "0001-01-01T00:00:00Z";
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow, default)]
-    event_id: Cow<'a, str>,
-    #[serde(borrow, default)]
-    event_type: Cow<'a, str>,
-    #[serde(borrow, default)]
-    timestamp: Cow<'a, str>,
-    #[serde(borrow, default)]
-    schema_version: Cow<'a, str>,
-    #[serde(borrow, default)]
-    correlation_id: Cow<'a, str>,
-    #[serde(borrow, default)]
-    source: Cow<'a, str>,
-    #[serde(borrow)]
-    payload: Option<&'a RawValue>,
-}
+/// What stands before each value, in the order that craft and Go write.
+const KEYS: [&str; 7] = [
+    r#"{"event_id":"#,
+    r#","event_type":"#,
+    r#","timestamp":"#,
+    r#","schema_version":"#,
+    r#","correlation_id":"#,
+    r#","source":"#,
+    r#","payload":"#,
+];
 
 pub(super) fn write(contents: &Contents<&str>, record: &mut Record) {
-    let timestamp = time::format(contents.timestamp);
-    let fields = [
-        (r#"{"event_id":"#, contents.id),
-        (r#","event_type":"#, contents.event_type),
-        (r#","timestamp":"#, &timestamp),
-        (r#","schema_version":"#, contents.version),
-        (r#","correlation_id":"#, contents.correlation_id),
-        (r#","source":"#, contents.source),
-    ];
-    let head: usize = fields.iter().map(|(key, value)| key.len() + value.len() + 2).sum();
-    let tail = [r#","payload":"#, contents.payload, "}"];
-    let mut body = Vec::with_capacity(head + tail.map(str::len).iter().sum::<usize>());
-    for (key, value) in fields {
+    let Contents { id, event_type, timestamp, version, correlation_id, source, payload } =
+        *contents;
+    let timestamp = time::format(timestamp);
+    let texts = [id, event_type, &timestamp, version, correlation_id, source];
+    let size: usize = KEYS.iter().chain(&texts).map(|text| text.len()).sum();
+    let mut body = Vec::with_capacity(size + 2 * texts.len() + payload.len() + 1);
+    for (key, text) in KEYS.into_iter().zip(texts) {
         body.extend_from_slice(key.as_bytes());
-        serde_json::to_writer(&mut body, value).expect("a Vec takes any string");
+        // Without an early exit this is vectorised, and text that needs escapes is rare.
+        if text
+            .bytes()
+            .fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
+        {
+            serde_json::to_writer(&mut body, text).expect("a Vec takes any string");
+        } else {
+            body.push(b'"');
+            body.extend_from_slice(text.as_bytes());
+            body.push(b'"');
+        }
     }
     // Spliced in: a `RawValue` would parse the payload once more.
-    tail.iter().for_each(|part| body.extend_from_slice(part.as_bytes()));
+    body.extend_from_slice(KEYS[6].as_bytes());
+    body.extend_from_slice(payload.as_bytes());
+    body.push(b'}');
     record.body = body.into();
 }
 
+/// Reads an envelope that has the usual keys in the usual order, without scanning its payload,
+/// which it takes to be all the rest. That holds if the rest then decodes as one JSON value.
+pub(super) fn skim(body: &ByteString) -> Option<Contents> {
+    let mut rest = &**body;
+    let mut text = |key: usize| {
+        let value = rest.strip_prefix(KEYS[key])?.strip_prefix('"')?;
+        let (text, after) = value.split_at(memchr::memchr2(b'"', b'\\', value.as_bytes())?);
+        rest = after.strip_prefix('"')?;
+        Some(text).filter(|text| !text.is_empty())
+    };
+    Some(Contents {
+        id: body.slice_ref(text(0)?),
+        event_type: body.slice_ref(text(1)?),
+        timestamp: read_time(text(2)?)?,
+        version: body.slice_ref(text(3)?),
+        correlation_id: body.slice_ref(text(4)?),
+        source: body.slice_ref(text(5)?),
+        payload: body.slice_ref(rest.strip_prefix(KEYS[6])?.strip_suffix('}')?),
+    })
+}
+
 pub(super) fn read(body: &ByteString) -> Result<Contents, String> {
-    let envelope: Envelope = serde_json::from_str(body).map_err(|error| {
+    let members: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(body).map_err(|error| {
         // serde's own text would quote the value.
-        let fault = match error.classify() {
-            Category::Data => "a value of the wrong type, or a repeated key,",
-            _ => "invalid JSON",
-        };
-        format!("the envelope has {fault} at line {}, column {}", error.line(), error.column())
+        format!(
+            "the envelope is no JSON object: see line {}, column {}",
+            error.line(),
+            error.column()
+        )
     })?;
-    let required = |name: &str, text: Cow<str>| match text {
-        _ if text.is_empty() => Err(format!("the envelope has no `{name}`")),
-        Cow::Borrowed(text) => Ok(body.slice_ref(text)),
-        Cow::Owned(text) => Ok(text.into()),
+    // Go ignores the case of keys.
+    let json = |name: &str| {
+        members.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, raw)| raw.get())
+    };
+    let text = |name: &str| {
+        let text = json(name).and_then(|json| serde_json::from_str::<String>(json).ok());
+        let text = text.filter(|text| !text.is_empty()).map(ByteString::from);
+        text.ok_or_else(|| format!("the envelope has no text in `{name}`"))
     };
     Ok(Contents {
-        id: required("event_id", envelope.event_id)?,
-        event_type: required("event_type", envelope.event_type)?,
-        timestamp: time::parse(&envelope.timestamp)
-            .filter(|_| envelope.timestamp != ZERO_TIME)
-            .ok_or("the envelope has no `timestamp` in RFC 3339")?,
-        version: required("schema_version", envelope.schema_version)?,
-        correlation_id: required("correlation_id", envelope.correlation_id)?,
-        source: required("source", envelope.source)?,
-        payload: (envelope.payload)
-            .map_or(ByteString::from_static("null"), |raw| body.slice_ref(raw.get())),
+        id: text("event_id")?,
+        event_type: text("event_type")?,
+        timestamp: read_time(&text("timestamp")?)
+            .ok_or("the envelope's `timestamp` is not a time in RFC 3339")?,
+        version: text("schema_version")?,
+        correlation_id: text("correlation_id")?,
+        source: text("source")?,
+        payload: json("payload")
+            .map_or(ByteString::from_static("null"), |json| body.slice_ref(json)),
     })
+}
+
+/// Refuses what Go writes for a time that was never set.
+fn read_time(text: &str) -> Option<Timestamp> {
+    time::parse(text).filter(|_| text != "0001-01-01T00:00:00Z")
 }

@@ -74,19 +74,29 @@ impl Format {
 
     /// Reads the event, or says why that cannot be done without quoting its payload.
     pub(crate) fn read(self, record: &Record) -> Result<Contents, String> {
-        if record.size() > MAX_EVENT_BYTES {
-            return Err(format!("the event is above the limit of {MAX_EVENT_BYTES} bytes"));
-        }
-        if let Some(codec) = record.header(bare::CODEC).filter(|c| !matches!(&***c, "" | "json")) {
-            return Err(format!("the event is stamped with the codec {codec:?}, not JSON"));
-        }
-        let body = ByteString::try_from(record.body.clone())
-            .map_err(|error| format!("the event is not UTF-8: {error}"))?;
+        let body = text_of(record)?;
         match self {
             Self::Envelope => envelope::read(&body),
             Self::Bare => bare::read(body, record),
         }
     }
+
+    /// A quicker `read` of the usual envelope, whose payload is only likely until it has decoded.
+    pub(crate) fn skim(self, record: &Record) -> Option<Contents> {
+        envelope::skim(&text_of(Some(record).filter(|_| self == Self::Envelope)?).ok()?)
+    }
+}
+
+fn text_of(record: &Record) -> Result<ByteString, String> {
+    // With room for the headers that craft adds on the way.
+    if record.size() > MAX_EVENT_BYTES + 4096 {
+        return Err(format!("the event is above the limit of {MAX_EVENT_BYTES} bytes"));
+    }
+    if let Some(codec) = record.header(bare::CODEC).filter(|c| !matches!(&***c, "" | "json")) {
+        return Err(format!("the event is stamped with the codec {codec:?}, not JSON"));
+    }
+    ByteString::try_from(record.body.clone())
+        .map_err(|error| format!("the event is not UTF-8: {error}"))
 }
 
 /// The major of a version such as `1.4.2`.

@@ -129,7 +129,7 @@ impl TopicObserver {
             delivery.series = metrics.contracts.get(&*event.event_type).copied().unwrap_or(0);
         }
         let published =
-            record.header("published_at").map_or(Some(event.timestamp), |at| time::parse(at));
+            record.published_at.as_ref().map_or(Some(event.timestamp), |at| time::parse(at));
         if let Some(published) = published {
             metrics.latency.record((chrono::Utc::now() - published).as_seconds_f64().max(0.0));
         }

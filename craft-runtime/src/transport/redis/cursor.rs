@@ -65,11 +65,11 @@ impl RedisCursor {
                 Some(Item::Refused(error)) => return Ok(Err(error)),
                 Some(Item::Batch(0)) => self.after = self.last.unwrap_or(self.after),
                 Some(Item::Batch(_)) => {}
-                Some(Item::Entry { id, fields }) => {
-                    let position = String::from_utf8_lossy(&id).into_owned();
+                Some(Item::Entry { id, entry }) => {
+                    let position = String::from_utf8_lossy(&entry.bytes[id]).into_owned();
                     self.after = position.parse().map_err(io::Error::other)?;
                     if self.last.is_none_or(|last| self.after <= last) {
-                        let record = entry::read(&self.topic, fields).0;
+                        let record = entry::read(&self.topic, &entry).0;
                         bytes += record.size();
                         page.push((position, record));
                     }
@@ -93,8 +93,7 @@ impl Cursor for RedisCursor {
                 Some(reader) => reader,
                 None => {
                     let address = self.link.address_of(&self.stream).await?;
-                    let opened = Reader::open(&self.link.config, address.clone()).await;
-                    opened.map_err(|error| dial::unreachable(&address, error))?
+                    Reader::open(&self.link.config, address).await?
                 }
             };
             match self.read(&mut reader, &mut page).await {

@@ -1,11 +1,14 @@
 //! A stream entry as Watermill writes it: an id, MessagePack metadata and a payload.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use bytestring::ByteString;
-use redis::{Cmd, Value};
+use redis::Value;
 use rmp::decode::{read_map_len, read_nil, read_str_len};
 use rmp::encode::{ByteBuf, write_map_len, write_str_len};
 
+use super::raw::Raw;
 use crate::Timestamp;
 use crate::transport::{Defect, Record};
 use crate::wire::time;
@@ -28,29 +31,36 @@ impl Writer {
         Self { published_at: time::format(chrono::Utc::now()), metadata: ByteBuf::new() }
     }
 
-    pub fn xadd(&mut self, stream: &str, record: &Record) -> Cmd {
+    pub fn xadd(&mut self, raw: &mut Raw, stream: &str, record: &Record) {
         write_metadata(&mut self.metadata, &self.published_at, record);
         let (id, metadata) = (record.id.as_ref(), self.metadata.as_slice());
-        let arguments: [&[u8]; 9] =
-            [b"XADD", stream.as_bytes(), b"*", UUID, id, METADATA, metadata, PAYLOAD, &record.body];
-        let mut command = Cmd::with_capacity(9, arguments.iter().map(|each| each.len()).sum());
-        command.arg(&arguments[..]).take()
+        raw.queue(&[
+            b"XADD",
+            stream.as_bytes(),
+            b"*",
+            UUID,
+            id,
+            METADATA,
+            metadata,
+            PAYLOAD,
+            &record.body,
+        ]);
     }
 
     /// Puts the entry in the sorted set `key`, in the form that `delayed.lua` reads.
-    pub fn delay(&mut self, key: &str, until: Timestamp, record: &Record) -> Cmd {
+    pub fn delay(&mut self, raw: &mut Raw, key: &str, until: Timestamp, record: &Record) {
         write_metadata(&mut self.metadata, &time::format(until), record);
         let mut member = ByteBuf::new();
         for text in [record.id.as_ref(), self.metadata.as_slice(), &record.body] {
             write_text(&mut member, text);
         }
-        redis::cmd("ZADD").arg(key).arg(until.timestamp_millis() + 1).arg(member.as_slice()).take()
+        let due = (until.timestamp_millis() + 1).to_string();
+        raw.queue(&[b"ZADD", key.as_bytes(), due.as_bytes(), member.as_slice()]);
     }
 }
 
 fn write_metadata(map: &mut ByteBuf, published_at: &str, record: &Record) {
-    let headers = (record.headers.iter().filter(|(name, _)| name != PUBLISHED_AT))
-        .map(|(name, value)| (&**name, value.as_ref()));
+    let headers = record.headers.iter().map(|(name, value)| (&**name, value.as_ref()));
     // Always a map with a key: nil would panic a Go consumer.
     let pairs = std::iter::once((PUBLISHED_AT, published_at.as_bytes()))
         .chain(record.key.as_ref().map(|key| (KEY, &key[..])))
@@ -69,57 +79,69 @@ fn write_text(out: &mut ByteBuf, text: &[u8]) {
     out.as_mut_vec().extend_from_slice(text);
 }
 
-/// The fields of an entry as the `redis` crate gives them.
-pub(super) fn pairs(fields: Vec<Value>) -> Vec<(Bytes, Bytes)> {
-    let mut fields = fields.into_iter().map(|field| match field {
-        Value::BulkString(bytes) => Bytes::from(bytes),
-        _ => Bytes::new(),
-    });
-    std::iter::from_fn(|| fields.next().zip(fields.next())).collect()
+/// An entry's bytes, and where in them its names and values lie, in turn.
+pub(super) struct Entry<'a> {
+    pub bytes: Bytes,
+    pub fields: &'a [Range<usize>],
+}
+
+/// Reads the fields of an entry as the `redis` crate gives them.
+pub(super) fn read_values(topic: &ByteString, values: Vec<Value>) -> (Record, Option<Box<Defect>>) {
+    let mut bytes = Vec::new();
+    let append = |value| {
+        let start = bytes.len();
+        if let Value::BulkString(text) = value {
+            bytes.extend(text);
+        }
+        start..bytes.len()
+    };
+    let fields: Vec<_> = values.into_iter().map(append).collect();
+    read(topic, &Entry { bytes: bytes.into(), fields: &fields })
 }
 
 pub(super) fn read(
     topic: &ByteString,
-    mut fields: Vec<(Bytes, Bytes)>,
+    Entry { bytes, fields }: &Entry,
 ) -> (Record, Option<Box<Defect>>) {
-    let mut record = Record { topic: topic.clone(), ..Record::default() };
-    if let Some(payload) = fields.iter().position(|(name, _)| name == PAYLOAD) {
-        record.body = fields.remove(payload).1;
-    }
-    let field = |wanted| fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-    let fault = match field(UUID).map(|id| id.clone().try_into()) {
+    let fields = fields.as_chunks::<2>().0;
+    let place = |wanted: &[u8]| fields.iter().position(|[name, _]| bytes[name.clone()] == *wanted);
+    let value = |place: usize| fields[place][1].clone();
+    let payload = place(PAYLOAD);
+    let body = payload.map(|place| bytes.slice(value(place))).unwrap_or_default();
+    let mut record = Record { topic: topic.clone(), body, ..Record::default() };
+    let fault = match place(UUID).map(|place| bytes.slice(value(place)).try_into()) {
         None => Some("has no `_watermill_message_uuid` field"),
         Some(Err(_)) => Some("has a `_watermill_message_uuid` that is not UTF-8"),
         Some(Ok(id)) => {
             record.id = id;
-            let readable =
-                field(METADATA).is_none_or(|map| read_metadata(map, &mut record).is_some());
-            (!readable).then_some("has `metadata` that is not a MessagePack map of strings")
+            let map = place(METADATA).map_or(&[][..], |place| &bytes[value(place)]);
+            let unreadable = read_metadata(bytes, map, &mut record).is_none();
+            unreadable.then_some("has `metadata` that is not a MessagePack map of strings")
         }
     };
-    let fault = fault.or(record.body.is_empty().then_some("has no `payload`"));
-    let defect = fault.map(|fault| Defect { error: format!("the stream entry {fault}"), fields });
-    (record, defect.map(Box::new))
+    let defect = fault.or(record.body.is_empty().then_some("has no `payload`")).map(|fault| {
+        let copy = |range: &Range<usize>| Bytes::copy_from_slice(&bytes[range.clone()]);
+        let others = fields.iter().enumerate().filter(|(place, _)| Some(*place) != payload);
+        let fields = others.map(|(_, [name, value])| (copy(name), copy(value))).collect();
+        Box::new(Defect { error: format!("the stream entry {fault}"), fields })
+    });
+    (record, defect)
 }
 
-fn read_metadata(map: &Bytes, record: &mut Record) -> Option<()> {
-    let mut rest = &map[..];
+/// `rest` lies within `entry`.
+fn read_metadata(entry: &Bytes, mut rest: &[u8], record: &mut Record) -> Option<()> {
     if rest.is_empty() || read_nil(&mut { rest }).is_ok() {
         return Some(());
     }
     for _ in 0..read_map_len(&mut rest).ok()? {
-        let (name, value) = (read_text(&mut rest)?, map.slice_ref(read_text(&mut rest)?));
+        let (name, value) = (read_text(&mut rest)?, entry.slice_ref(read_text(&mut rest)?));
         match str::from_utf8(name).ok()? {
             KEY => record.key = Some(value).filter(|key| !key.is_empty()),
             DEDUP_ID => record.dedup_id = Some(value.try_into().ok()?),
-            PUBLISHED_AT => {
-                record
-                    .headers
-                    .push((ByteString::from_static(PUBLISHED_AT), value.try_into().ok()?));
-            }
-            _ => {
-                record.headers.push((map.slice_ref(name).try_into().ok()?, value.try_into().ok()?))
-            }
+            PUBLISHED_AT => record.published_at = Some(value.try_into().ok()?),
+            _ => record
+                .headers
+                .push((entry.slice_ref(name).try_into().ok()?, value.try_into().ok()?)),
         }
     }
     Some(())

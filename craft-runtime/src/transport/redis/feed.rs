@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use bytestring::ByteString;
 use redis::Cmd;
 use tokio::sync::Notify;
@@ -19,6 +18,7 @@ use crate::transport::held::Held;
 use crate::transport::{
     Budget, Delivery, Feed, GroupSpec, Listeners, Mark, Outcome, Receipt, TopicSpec, TransportError,
 };
+use crate::wire::dead_letter::is_dead_letter_topic;
 
 /// Added to an entry's delivery count while it runs alone.
 pub(super) const ALONE: u64 = 1_000_000;
@@ -41,8 +41,11 @@ pub(super) struct State {
     pub sweep_at: Instant,
 }
 
+/// Not a slice of the read buffer, which it would keep alive.
+pub(super) type EntryId = smallvec::SmallVec<[u8; 24]>;
+
 pub(super) struct Entry {
-    pub id: Bytes,
+    pub id: EntryId,
     pub lost: bool,
     /// Its outcome is on the way, so being gone from the pending list is no loss.
     pub settling: bool,
@@ -56,11 +59,11 @@ impl State {
         }
     }
 
-    fn own_id(&self, receipt: &Receipt) -> Option<&Bytes> {
+    fn own_id(&self, receipt: &Receipt) -> Option<&EntryId> {
         self.held.entries.get(receipt).filter(|entry| !entry.lost).map(|entry| &entry.id)
     }
 
-    pub fn own_ids(&self) -> impl Iterator<Item = &Bytes> {
+    pub fn own_ids(&self) -> impl Iterator<Item = &EntryId> {
         self.held.entries.values().filter(|entry| !entry.lost).map(|entry| &entry.id)
     }
 }
@@ -71,9 +74,6 @@ impl RedisFeed {
         group: &GroupSpec,
         topic: &TopicSpec,
     ) -> Result<Self, TransportError> {
-        if link.config.stream(&topic.name).contains('\n') {
-            return Err(TransportError::permanent("a topic or prefix cannot hold a line break"));
-        }
         let feed = Self {
             member: Member::new(link, group, &topic.name),
             topic: topic.name.clone(),
@@ -88,13 +88,13 @@ impl RedisFeed {
             replan: Notify::new(),
             fetcher: Fetcher::new().into(),
         };
-        feed.create_group(group.start).await?;
+        feed.create_group(group.start, false).await?;
         Ok(feed)
     }
 
-    pub async fn create_group(&self, start: Start) -> Result<(), TransportError> {
+    pub async fn create_group(&self, start: Start, again: bool) -> Result<(), TransportError> {
         let from = if start == Start::New { "$" } else { "0" };
-        self.member.call("join", (from, &self.listeners)).await
+        self.member.call("join", (from, &self.listeners, again)).await
     }
 
     /// Calls `mark` or `release` for those of these that are still this replica's.
@@ -177,7 +177,9 @@ impl Feed for RedisFeed {
     }
 
     async fn renew(&self) -> Result<Vec<Receipt>, TransportError> {
-        let retention = self.member.link.config.retention.map_or(-1, |time| millis(time) as i64);
+        let retention =
+            self.member.link.config.retention.filter(|_| !is_dead_letter_topic(&self.topic));
+        let retention = retention.map_or(-1, |time| millis(time) as i64);
         let (asked, led) = (Instant::now(), lock(&self.state).leads_until);
         let leads: bool = self.member.call("renew", (&self.listeners, retention)).await?;
         let receipts: Vec<_> = {
@@ -212,7 +214,7 @@ impl Feed for RedisFeed {
     }
 
     async fn peer_listeners(&self, _topic: &str) -> Result<Listeners, TransportError> {
-        let peers: Vec<String> = self.member.call("peers", NO_ARGUMENTS).await?;
+        let peers: Vec<String> = self.member.call("peers", &self.listeners).await?;
         // A replica whose record cannot be read may handle anything.
         let read = |peer: &String| serde_json::from_str(peer).unwrap_or(vec![None]);
         Ok(peers.iter().flat_map(read).collect())

@@ -6,18 +6,18 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use redis::{Value, cmd};
 use tokio::time::{Instant, sleep_until};
 
-use super::feed::{ALONE, Entry, RedisFeed};
+use super::feed::{ALONE, Entry, EntryId, RedisFeed};
 use super::link::{Refusal, Remedy};
+use super::raw::split_error;
 use super::reader::{Item, Reader};
 use super::script::{NO_ARGUMENTS, millis};
 use super::{dial, entry};
 use crate::Start;
 use crate::sync::lock;
-use crate::transport::{Budget, Delivery, History, Receipt, TransportError};
+use crate::transport::{Budget, Defect, Delivery, History, Receipt, Record, TransportError};
 
 const MAX_BLOCK: Duration = Duration::from_secs(5);
 const MAX_SWEEP_PERIOD: Duration = Duration::from_secs(2);
@@ -64,7 +64,7 @@ impl Fetcher {
             Remedy::Moved => {}
             Remedy::CreateGroup => {
                 // From the oldest entry whatever the group's start: those since are not handled.
-                feed.create_group(Start::Oldest).await?;
+                feed.create_group(Start::Oldest, true).await?;
                 let (group, topic) = (feed.member.group, &*feed.topic);
                 tracing::warn!(group, topic, "the group was gone from Redis, and is created anew");
             }
@@ -110,15 +110,14 @@ impl Fetcher {
             Some(reader) => reader,
             empty => {
                 let address = link.address_of(&feed.member.stream).await?;
-                let opened = Reader::open(&link.config, address.clone()).await;
-                empty.insert(opened.map_err(|error| dial::unreachable(&address, error))?)
+                empty.insert(Reader::open(&link.config, address).await?)
             }
         };
         // An ordered group checks its lead before each read.
         match read(feed, reader, budget, sweep_at, !recovery_due && !feed.ordered).await {
             Ok(Ok(deliveries)) => Ok(deliveries),
             Ok(Err(reply)) => {
-                let (code, detail) = reply.split_once(' ').unwrap_or((&reply, ""));
+                let (code, detail) = split_error(&reply);
                 Err(link.refusal(&reader.address, &feed.member.stream, code, detail))
             }
             Err(error) => Err(dial::unreachable(&reader.address, error).into()),
@@ -149,7 +148,7 @@ impl Fetcher {
     ) -> Result<Vec<Delivery>, Refusal> {
         let (member, recovery) = (&feed.member, self.recovery.get_or_insert_default());
         // Taken before the list is, so that an entry settled in between is in one of the two.
-        let held: HashSet<Bytes> = lock(&feed.state).own_ids().cloned().collect();
+        let held: HashSet<EntryId> = lock(&feed.state).own_ids().cloned().collect();
         let from = recovery.after.as_ref().map_or(String::from("-"), |id| format!("({id}"));
         let count = RECOVERY_PAGE.min(budget.count + held.len());
         let mut list = cmd("XPENDING");
@@ -206,9 +205,12 @@ async fn read(
         match reader.next()? {
             Some(Item::Batch(count)) => entries.reserve(count.min(budget.count)),
             Some(Item::Refused(error)) => return Ok(Err(error)),
-            Some(Item::Entry { id, fields }) => {
-                bytes += fields.iter().map(|(_, value)| value.len()).sum::<usize>();
-                entries.push((id, delivery(feed, fields)));
+            Some(Item::Entry { id, entry }) => {
+                bytes += entry.bytes.len();
+                entries.push((
+                    EntryId::from_slice(&entry.bytes[id]),
+                    delivery(entry::read(&feed.topic, &entry)),
+                ));
             }
             None if !entries.is_empty() => reader.fill().await?,
             None => tokio::select! {
@@ -235,16 +237,18 @@ async fn ask(feed: &RedisFeed, reader: &mut Reader, budget: Budget) -> io::Resul
 }
 
 /// A delivery that has no receipt yet.
-fn delivery(feed: &RedisFeed, fields: Vec<(Bytes, Bytes)>) -> Delivery {
-    let (record, defect) = entry::read(&feed.topic, fields);
+fn delivery((record, defect): (Record, Option<Box<Defect>>)) -> Delivery {
     Delivery { defect, ..Delivery::new(Receipt(0), Arc::new(record)) }
 }
 
-fn hold(feed: &RedisFeed, entries: Vec<(Bytes, Delivery)>) -> Vec<Delivery> {
+fn hold(feed: &RedisFeed, entries: Vec<(EntryId, Delivery)>) -> Vec<Delivery> {
     let mut state = lock(&feed.state);
-    let lost = feed.ordered && state.leads_until.is_none();
+    if feed.ordered && state.leads_until.is_none() {
+        // The lead was lost meanwhile, and the new reader takes these over.
+        return Vec::new();
+    }
     let hold = |(id, delivery)| Delivery {
-        receipt: state.held.hold(Entry { id, lost, settling: false }),
+        receipt: state.held.hold(Entry { id, lost: false, settling: false }),
         ..delivery
     };
     entries.into_iter().map(hold).collect()
@@ -266,7 +270,15 @@ fn hold_claimed(feed: &RedisFeed, claimed: Vec<Claimed>, deleted: usize) -> Vec<
             (false, false) => History::Clean,
         };
         let (attempt, wait) = ((count % ALONE).max(1) as u32, Duration::from_millis(wait));
-        (id.into(), Delivery { attempt, history, wait, ..delivery(feed, entry::pairs(fields)) })
+        (
+            id.into(),
+            Delivery {
+                attempt,
+                history,
+                wait,
+                ..delivery(entry::read_values(&feed.topic, fields))
+            },
+        )
     });
     hold(feed, entries.collect())
 }

@@ -117,20 +117,32 @@ end
 ---@param retention number
 local function trim(retention)
   local floor = string.format('%d-0', math.max(0, now - retention))
+  local mine_exists = false
   for _, flat in ipairs(list('XINFO', 'GROUPS', stream)) do
     local other = as_map(flat)
-    local needed = other.pending > 0 and redis.call('XPENDING', stream, other.name)[2]
-      or other['last-delivered-id']
-    if sortable(needed) < sortable(floor) then floor = needed end
+    mine_exists = mine_exists or other.name == group
+    -- A group that was rewound has read less than it has pending.
+    local oldest_pending = redis.call('XPENDING', stream, other.name)[2] or floor
+    for _, needed in ipairs({ other['last-delivered-id'], oldest_pending }) do
+      if sortable(needed) < sortable(floor) then floor = needed end
+    end
   end
+  if not mine_exists then return end
   -- A bounded step while much is left, since an exact trim takes no limit.
   if redis.call('XTRIM', stream, 'MINID', '~', floor, 'LIMIT', 1000000) < 900000 then
     redis.call('XTRIM', stream, 'MINID', floor)
   end
 end
 
+---Records my listeners. If my record had lapsed, so may those of replicas that live, and for one
+---lease a stand-in that listens to everything keeps their events from being skipped.
 ---@param listeners string
-local function announce(listeners)
+---@param first boolean?
+local function announce(listeners, first)
+  local expires = tonumber((redis.call('HGET', replicas, me) or ''):match('%d+')) or 0
+  if expires < now and not first then
+    redis.call('HSET', replicas, 'craft:unknown', string.format('left %d [null]', now + lease))
+  end
   redis.call('HSET', replicas, me, string.format('%d %s', now + lease, listeners))
 end
 
@@ -152,11 +164,11 @@ end
 ---@type table<string, fun(): any>
 local operations = {}
 
----Arguments: where a new group starts; my listeners.
+---Arguments: where a new group starts; my listeners; 1 if I had joined before.
 function operations.join()
   local reply = redis.pcall('XGROUP', 'CREATE', stream, group, ARGV[FIRST], 'MKSTREAM')
   if reply.err and not reply.err:find('BUSYGROUP') then return reply end
-  announce(ARGV[FIRST + 1])
+  announce(ARGV[FIRST + 1], ARGV[FIRST + 2] ~= '1')
 end
 
 ---Becomes or stays the one reader of an ordered group, if no other replica is.
@@ -279,7 +291,9 @@ function operations.adopt()
   return { batch.entries, batch.deleted, i - FIRST - 3 }
 end
 
+---Arguments: my listeners.
 function operations.peers()
+  announce(ARGV[FIRST])
   local found = {}
   for _, listeners in pairs(peers()) do table.insert(found, listeners) end
   return found

@@ -61,6 +61,12 @@ pub(super) enum Remedy {
     None,
 }
 
+impl Refusal {
+    pub fn is_outage(&self) -> bool {
+        self.remedy == Remedy::Retry
+    }
+}
+
 impl From<TransportError> for Refusal {
     fn from(error: TransportError) -> Self {
         Self { remedy: if error.is_permanent() { Remedy::None } else { Remedy::Retry }, error }
@@ -123,25 +129,28 @@ impl Link {
     }
 
     /// Closes this connection, unless it was replaced already, and looks for the server anew.
-    pub fn give_up_on(&self, server: &Server) {
-        self.disconnect(&server.address, &server.origin);
-    }
-
     fn disconnect(&self, address: &Address, origin: &Arc<Dialled>) {
         let mut servers = lock(&self.servers);
         if servers.connections.get(address).is_some_and(|known| Arc::ptr_eq(known, origin)) {
             servers.connections.remove(address);
-            servers.streams.retain(|_, known| known != address);
-            servers.seeds.retain(|known| known != address);
-            servers.seeds.extend(self.config.sentinel.is_none().then(|| address.clone()));
+            drop(servers);
+            self.look_again(address);
         }
+    }
+
+    /// Stops trusting that anything lives at this address.
+    pub fn look_again(&self, address: &Address) {
+        let mut servers = lock(&self.servers);
+        servers.streams.retain(|_, known| known != address);
+        servers.seeds.retain(|known| known != address);
+        servers.seeds.extend(self.config.sentinel.is_none().then(|| address.clone()));
     }
 
     /// Sends commands for one stream. A reply may be an error, for [`Self::refusal`] to read.
     pub async fn send(&self, server: &Server, commands: &Pipeline) -> Result<Vec<Value>, Refusal> {
         let mut connection = server.connection.clone();
         connection.send_packed_commands(commands, 0, commands.len()).await.map_err(|error| {
-            self.give_up_on(server);
+            self.disconnect(&server.address, &server.origin);
             dial::unreachable(&server.address, error).into()
         })
     }
@@ -166,13 +175,13 @@ impl Link {
                 Remedy::Moved
             }
             ("ASK", Some(target)) => Remedy::Ask(target),
-            // A demoted or restarted server keeps the connection open, but is of no use on it.
-            ("READONLY" | "LOADING" | "MASTERDOWN", _) => {
-                let origin = lock(&self.servers).connections.get(from).cloned();
-                origin.inspect(|origin| self.disconnect(from, origin));
+            // A demoted or cut-off server keeps the connection open, but is of no use on it.
+            ("READONLY" | "LOADING" | "MASTERDOWN" | "CLUSTERDOWN", _) => {
+                lock(&self.servers).connections.remove(from);
+                self.look_again(from);
                 Remedy::Retry
             }
-            ("TRYAGAIN" | "CLUSTERDOWN" | "BUSY", _) => Remedy::Retry,
+            ("TRYAGAIN" | "BUSY", _) => Remedy::Retry,
             ("NOSCRIPT", _) => Remedy::LoadScript,
             ("NOGROUP" | "UNBLOCKED", _) => Remedy::CreateGroup,
             _ => Remedy::None,

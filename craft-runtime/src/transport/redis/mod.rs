@@ -1,6 +1,7 @@
 //! Redis Streams, in the entry format of foi-messaging-go.
 
 mod admin;
+mod append;
 mod config;
 mod cursor;
 mod dedup;
@@ -11,7 +12,9 @@ mod feed;
 mod fetch;
 mod link;
 mod publisher;
+mod raw;
 mod reader;
+mod replication;
 mod script;
 mod sentinel;
 mod stream_id;

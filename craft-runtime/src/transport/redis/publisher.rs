@@ -1,33 +1,30 @@
-//! Appends records to their streams: in pipelines, shared between tasks that publish at once.
+//! Gets records confirmed: through redirects and outages, and together where tasks publish at once.
 
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures_util::future::join_all;
-use futures_util::stream::{FuturesOrdered, StreamExt};
-use redis::{Pipeline, Value, cmd, pipe};
-use tokio::sync::{Notify, mpsc, oneshot};
+use bytestring::ByteString;
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::time::{Instant, sleep};
 
-use super::config::{Address, Config};
-use super::link::{Link, Refusal, Remedy, Server};
-use super::{delayed, entry};
+use super::append::{Appender, Place};
+use super::delayed;
+use super::link::{Link, Refusal, Remedy};
 use crate::engine::Backoff;
 use crate::transport::{Record, TransportError};
 
-/// Small enough that Redis works on one pipeline while the next is built.
-const CHUNK_RECORDS: usize = 128;
-const CHUNK_BYTES: usize = 256 << 10;
-const CHUNKS_IN_FLIGHT: usize = 4;
-const MAX_COALESCED: usize = 4096;
-/// WAIT holds up the shared connection, so it is asked for little at a time.
-const WAIT_MILLIS: u32 = 100;
+/// How much is sent before its replies are read.
+const WINDOW_RECORDS: usize = 4096;
+const WINDOW_BYTES: usize = 16 << 20;
+/// Redis works on one batch while the next gathers and a third is answered.
+const COALESCED_IN_FLIGHT: usize = 2;
 
 type Failures = Vec<(usize, TransportError)>;
 type Request = (Record, oneshot::Sender<Option<TransportError>>);
 
 pub(super) struct Writer {
-    link: Arc<Link>,
+    appender: Arc<Appender>,
     publishing: AtomicUsize,
     /// Tells the releaser that there is a new delayed event.
     delayed: Arc<Notify>,
@@ -36,30 +33,29 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(link: Arc<Link>) -> Self {
-        let (coalescer, requests) = mpsc::unbounded_channel();
-        tokio::spawn(coalesce(link.clone(), requests));
-        let delayed = Arc::new(Notify::new());
+        let (delayed, (coalescer, requests)) = (Arc::new(Notify::new()), mpsc::unbounded_channel());
         tokio::spawn(delayed::release_when_due(Arc::downgrade(&link), delayed.clone()));
-        Self { link, publishing: AtomicUsize::new(0), delayed, coalescer }
+        let appender = Arc::new(Appender::new(link));
+        tokio::spawn(coalesce(appender.clone(), requests));
+        Self { appender, publishing: AtomicUsize::new(0), delayed, coalescer }
     }
 
     pub async fn publish(&self, mut records: Vec<Record>) -> Failures {
-        if records.iter().any(|record| record.deliver_at.is_some()) {
-            let failures = append_all(&self.link, &records).await;
-            self.delayed.notify_one();
-            return failures;
-        }
         let others = self.publishing.fetch_add(1, Ordering::Relaxed);
         let _counted = Counted(&self.publishing);
-        let Some(record) = (others > 0 && records.len() == 1).then(|| records.pop()).flatten()
-        else {
-            return append_all(&self.link, &records).await;
-        };
-        let (reply, answer) = oneshot::channel();
-        let _ = self.coalescer.send((record, reply));
-        let gone =
-            |_| Some(TransportError::permanent("the runtime that connected the bus is gone"));
-        answer.await.unwrap_or_else(gone).map(|error| (0, error)).into_iter().collect()
+        let delays = records.iter().any(|record| record.deliver_at.is_some());
+        if others > 0 && records.len() == 1 && !delays {
+            let (reply, answer) = oneshot::channel();
+            let _ = self.coalescer.send((records.remove(0), reply));
+            let gone =
+                |_| Some(TransportError::permanent("the runtime that connected the bus is gone"));
+            return Vec::from_iter(answer.await.unwrap_or_else(gone).map(|error| (0, error)));
+        }
+        let failures = confirm(&self.appender, &records).await;
+        if delays {
+            self.delayed.notify_one();
+        }
+        failures
     }
 }
 
@@ -72,182 +68,86 @@ impl Drop for Counted<'_> {
 }
 
 /// Sends all single publishes that are waiting as one batch, with no timer.
-async fn coalesce(link: Arc<Link>, mut requests: mpsc::UnboundedReceiver<Request>) {
-    let mut waiting = Vec::new();
-    while requests.recv_many(&mut waiting, MAX_COALESCED).await > 0 {
+async fn coalesce(appender: Arc<Appender>, mut requests: mpsc::UnboundedReceiver<Request>) {
+    let (turns, mut waiting) = (Arc::new(Semaphore::new(COALESCED_IN_FLIGHT)), Vec::new());
+    while let Ok(turn) = turns.clone().acquire_owned().await
+        && requests.recv_many(&mut waiting, usize::MAX).await > 0
+    {
         let (records, replies): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
-        let link = link.clone();
-        // Not awaited here, so that no publish waits out the timeout of those before it.
+        let appender = appender.clone();
         tokio::spawn(async move {
             let mut errors = vec![None; records.len()];
-            for (index, error) in append_all(&link, &records).await {
+            for (index, error) in confirm(&appender, &records).await {
                 errors[index] = Some(error);
             }
             replies.into_iter().zip(errors).for_each(|(reply, error)| drop(reply.send(error)));
+            drop(turn);
         });
-        tokio::task::yield_now().await;
     }
 }
 
-async fn append_all(link: &Link, records: &[Record]) -> Failures {
-    let mut indices: Vec<_> = (0..records.len()).collect();
-    if records.iter().all(|record| record.topic == records[0].topic) {
-        return append(link, records, indices).await;
-    }
-    indices.sort_by_key(|&index| &records[index].topic);
-    let topics = indices.chunk_by(|&a, &b| records[a].topic == records[b].topic);
-    let appends: Vec<_> = topics.map(|indices| append(link, records, indices.to_vec())).collect();
-    join_all(appends).await.concat()
-}
-
-/// Appends records of one topic, through reconnects and redirects, until Redis has made no
-/// progress for the timeout. A record that is sent again may be stored twice, under one id.
-async fn append(link: &Link, records: &[Record], mut unsent: Vec<usize>) -> Failures {
-    let Some(&first) = unsent.first() else { return Vec::new() };
-    let stream = link.config.stream(&records[first].topic);
+/// Tries until Redis has made no progress for the timeout. A record that is sent again may be
+/// stored twice, under one id.
+async fn confirm(appender: &Appender, records: &[Record]) -> Failures {
+    let mut unsent = VecDeque::from_iter(0..records.len());
+    let (mut failures, mut asked) = (Vec::new(), HashMap::new());
     let (mut backoff, mut progressed) = (Backoff::for_outage(), Instant::now());
-    let (mut asked, mut redirected) = (None, false);
-    loop {
-        let before = unsent.len();
-        let Err(refusal) = send(link, &stream, asked.take(), records, &mut unsent).await else {
-            return Vec::new();
-        };
-        if unsent.len() < before {
-            progressed = Instant::now();
+    let mut redirected = false;
+    while !unsent.is_empty() {
+        let window = take_window(records, &mut unsent);
+        let refused = appender.append(records, &window, &std::mem::take(&mut asked)).await;
+        let (again, refusal) = triage(records, &window, refused, &mut asked, &mut failures);
+        if again.len() < window.len() {
+            (progressed, redirected) = (Instant::now(), false);
         }
-        let left = link.config.timeout.saturating_sub(progressed.elapsed());
-        match refusal.remedy {
-            Remedy::Ask(address) if !left.is_zero() => asked = Some(address),
-            Remedy::Moved if !std::mem::replace(&mut redirected, true) => {}
-            Remedy::Moved | Remedy::Retry if !left.is_zero() => {
-                sleep(backoff.next().min(left)).await
-            }
-            _ => return unsent.into_iter().map(|index| (index, refusal.error.clone())).collect(),
+        again.into_iter().rev().for_each(|index| unsent.push_front(index));
+        let Some(Refusal { error, remedy }) = refusal else { continue };
+        let left = appender.link.config.timeout.saturating_sub(progressed.elapsed());
+        if left.is_zero() {
+            failures.extend(unsent.drain(..).map(|index| (index, error.clone())));
+        } else if remedy == Remedy::Retry || std::mem::replace(&mut redirected, true) {
+            sleep(backoff.next().min(left)).await;
         }
     }
+    failures
 }
 
-/// Sends until the first error, and leaves in `unsent` what is not confirmed.
-async fn send(
-    link: &Link,
-    stream: &str,
-    asked: Option<Address>,
-    records: &[Record],
-    unsent: &mut Vec<usize>,
-) -> Result<(), Refusal> {
-    if unsent.iter().any(|&index| records[index].deliver_at.is_some()) {
-        delayed::announce(link, stream).await?;
-    }
-    let asking = asked.is_some();
-    let server = &match asked {
-        Some(address) => link.server_at(address).await?,
-        None => link.server_for(stream).await?,
-    };
-    let (mut rest, mut in_flight) = (&unsent[..], FuturesOrdered::new());
-    let (mut failed, mut first_refusal) = (Vec::new(), None);
-    loop {
-        while first_refusal.is_none() && !rest.is_empty() && in_flight.len() < CHUNKS_IN_FLIGHT {
-            let chunk;
-            (chunk, rest) = rest.split_at(chunk_len(records, rest));
-            in_flight.push_back(async move {
-                let commands = pipeline(&link.config, stream, asking, records, chunk);
-                (chunk, link.send(server, &commands).await)
-            });
-        }
-        match in_flight.next().await {
-            None => break,
-            Some((chunk, Err(refusal))) => {
-                failed.extend(chunk);
-                first_refusal.get_or_insert(refusal);
-            }
-            Some((chunk, Ok(replies))) => {
-                let replies = replies.chunks(1 + usize::from(asking)).map(<[_]>::last);
-                for (&index, reply) in chunk.iter().zip(replies) {
-                    if let Some(Value::ServerError(error)) = reply {
-                        failed.push(index);
-                        let (code, detail) = (error.code(), error.details().unwrap_or_default());
-                        first_refusal.get_or_insert_with(|| {
-                            link.refusal(&server.address, stream, code, detail)
-                        });
-                    }
-                }
-            }
-        }
-    }
-    failed.extend(rest);
-    drop(in_flight);
-    if failed.len() < unsent.len() {
-        await_replicas(link, server).await?;
-    }
-    *unsent = failed;
-    first_refusal.map_or(Ok(()), Err)
-}
-
-fn chunk_len(records: &[Record], indices: &[usize]) -> usize {
+fn take_window(records: &[Record], unsent: &mut VecDeque<usize>) -> Vec<usize> {
     let mut bytes = 0;
-    let fits = |&&index: &&usize| {
-        let had_room = bytes < CHUNK_BYTES;
+    let has_room = |&&index: &&usize| {
+        let had_room = bytes < WINDOW_BYTES;
         bytes += records[index].body.len();
         had_room
     };
-    indices.iter().take(CHUNK_RECORDS).take_while(fits).count()
+    let count = unsent.iter().take(WINDOW_RECORDS).take_while(has_room).count();
+    unsent.drain(..count).collect()
 }
 
-fn pipeline(
-    config: &Config,
-    stream: &str,
-    asking: bool,
+/// Gives what must be sent again, and why. To keep a topic's order that is everything from its
+/// first passing refusal on, stored or not.
+fn triage(
     records: &[Record],
-    chunk: &[usize],
-) -> Pipeline {
-    let mut commands = Pipeline::with_capacity(chunk.len());
-    let mut writer = entry::Writer::new();
-    for &index in chunk {
-        if asking {
-            commands.add_command(cmd("ASKING"));
-        }
-        let record = &records[index];
-        commands.add_command(match record.deliver_at {
-            None => writer.xadd(stream, record),
-            Some(time) => writer.delay(&delayed::key(config, stream), time, record),
-        });
-    }
-    commands
-}
-
-/// Redis replicates after it replies, so a failover would lose what only the old primary has.
-/// Waits for the URL's `replicas`; under Sentinel, by default, for every healthy one.
-async fn await_replicas(link: &Link, server: &Server) -> Result<(), Refusal> {
-    let config = &link.config;
-    let mut started = None;
-    loop {
-        let mut wanted = config.replicas;
-        if let Some(sentinel) = &config.sentinel
-            && let Some(view) = link.failover.recent(config, sentinel).await
-        {
-            if view.primary != server.address {
-                link.give_up_on(server);
-                return Err(TransportError::transient("Sentinel has named another primary").into());
-            }
-            // In a failover the promoted replica looks unhealthy, and must not be done without.
-            let promoted = usize::from(view.promoting);
-            wanted = wanted.or(Some(view.healthy_replicas + promoted));
-        }
-        let Some(wanted @ 1..) = wanted else { return Ok(()) };
-        let replies = link.send(server, pipe().cmd("WAIT").arg(wanted).arg(WAIT_MILLIS)).await?;
-        match replies[..] {
-            [Value::Int(acked)] if acked >= wanted as i64 => return Ok(()),
-            [Value::Int(_)]
-                if started.get_or_insert_with(Instant::now).elapsed() < config.timeout => {}
-            [Value::ServerError(ref error)] => {
-                let detail = error.details().unwrap_or_default();
-                let error = link.refusal(&server.address, "", error.code(), detail).error;
-                return Err(TransportError::transient(error).into());
-            }
-            _ => {
-                let error = format!("fewer than {wanted} replica(s) of Redis confirmed the event");
-                return Err(TransportError::transient(error).into());
+    window: &[usize],
+    mut refused: HashMap<usize, Refusal>,
+    asked: &mut HashMap<ByteString, Place>,
+    failures: &mut Failures,
+) -> (Vec<usize>, Option<Refusal>) {
+    let (mut again, mut held_up, mut cause) = (Vec::new(), Vec::new(), None);
+    for &index in if refused.is_empty() { &[] } else { window } {
+        let topic = &records[index].topic;
+        match refused.remove(&index) {
+            _ if held_up.contains(&topic) => again.push(index),
+            None => {}
+            Some(Refusal { error, remedy: Remedy::None }) => failures.push((index, error)),
+            Some(refusal) => {
+                if let Remedy::Ask(address) = &refusal.remedy {
+                    asked.insert(topic.clone(), Place { address: address.clone(), asking: true });
+                }
+                held_up.push(topic);
+                again.push(index);
+                cause = Some(refusal);
             }
         }
     }
+    (again, cause)
 }

@@ -1,15 +1,17 @@
 //! Asks Sentinel where the primary is, and how many replicas follow it.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
 use redis::{RedisResult, pipe};
-use tokio::sync::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::config::{Address, Config, Sentinel};
 use super::dial;
+use super::link::Link;
+use crate::sync::lock;
 use crate::transport::TransportError;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -17,53 +19,70 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(super) struct View {
     pub primary: Address,
-    /// Those that are up and follow the primary.
-    pub healthy_replicas: usize,
-    /// A failover has begun, and `primary` is still the old one.
-    pub promoting: bool,
+    pub replicas_to_await: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Watch(Mutex<Known>);
+pub(super) struct Watch {
+    asking: tokio::sync::Mutex<Asking>,
+    /// The last view, with when a newer one was last sent for.
+    view: Mutex<Option<(Instant, View)>>,
+}
 
 #[derive(Default)]
-struct Known {
+struct Asking {
     /// The index of the Sentinel to ask first.
     node: usize,
     connection: Option<MultiplexedConnection>,
-    view: Option<(Instant, View)>,
+    /// The last answer, with when it came.
+    answer: Option<(Instant, Result<View, TransportError>)>,
+}
+
+/// The last view, at once. One that is older than a second is replaced in the background.
+pub(super) fn recent_view(link: &Arc<Link>) -> Option<View> {
+    let mut known = lock(&link.failover.view);
+    let (asked_at, view) = known.as_mut()?;
+    if asked_at.elapsed() > FRESH_FOR {
+        *asked_at = Instant::now();
+        let link = link.clone();
+        tokio::spawn(async move {
+            link.failover.ask(&link.config, link.config.sentinel.as_ref()?).await.ok()
+        });
+    }
+    Some(view.clone())
 }
 
 impl Watch {
+    /// Callers that wait at the same time share one answer.
     pub async fn ask(&self, config: &Config, sentinel: &Sentinel) -> Result<View, TransportError> {
-        self.0.lock().await.refresh(config, sentinel).await
-    }
-
-    /// A view from the last second; or the last one, while no Sentinel answers.
-    pub async fn recent(&self, config: &Config, sentinel: &Sentinel) -> Option<View> {
-        let mut known = self.0.lock().await;
-        if known.view.as_ref().is_none_or(|(at, _)| at.elapsed() > FRESH_FOR) {
-            let _ = known.refresh(config, sentinel).await;
-            known.view.iter_mut().for_each(|(at, _)| *at = Instant::now());
+        let arrived = Instant::now();
+        let mut asking = self.asking.lock().await;
+        if let Some((_, answer)) = asking.answer.as_ref().filter(|(at, _)| *at > arrived) {
+            return answer.clone();
         }
-        known.view.as_ref().map(|(_, view)| view.clone())
+        let answer = asking.ask_any(config, sentinel).await;
+        asking.answer = Some((Instant::now(), answer.clone()));
+        answer.inspect(|view| *lock(&self.view) = Some((Instant::now(), view.clone())))
     }
 }
 
-impl Known {
-    async fn refresh(
+impl Asking {
+    async fn ask_any(
         &mut self,
         config: &Config,
         sentinel: &Sentinel,
     ) -> Result<View, TransportError> {
         // One more try than there are Sentinels, since a kept connection may have gone stale.
         let mut tries = config.nodes.len() + usize::from(self.connection.is_some());
+        let patience = config.timeout / config.nodes.len() as u32;
         // An answer says more than another Sentinel's silence.
         let mut refusal = None;
         loop {
             tries -= 1;
-            match self.ask_one(config, sentinel).await {
-                Ok(view) => return Ok(self.view.insert((Instant::now(), view)).1.clone()),
+            let address = &config.nodes[self.node];
+            let answer = timeout(patience, self.ask_one(config, address, sentinel)).await;
+            match answer.unwrap_or_else(|silence| Err(dial::unreachable(address, silence))) {
+                Ok(view) => return Ok(view),
                 Err(error) if tries == 0 => return Err(refusal.unwrap_or(error)),
                 Err(error) => refusal = refusal.or(error.is_permanent().then_some(error)),
             }
@@ -74,9 +93,9 @@ impl Known {
     async fn ask_one(
         &mut self,
         config: &Config,
+        address: &Address,
         sentinel: &Sentinel,
     ) -> Result<View, TransportError> {
-        let address = &config.nodes[self.node];
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => dial::connection(config, address, &sentinel.login).await?,
@@ -110,10 +129,18 @@ async fn query(connection: &mut MultiplexedConnection, master: &str) -> RedisRes
     let is_healthy = |replica: &&Facts| {
         fact(replica, "flags") == "slave" && fact(replica, "master-link-status") == "ok"
     };
+    let healthy = replicas.iter().filter(is_healthy).count();
+    // A replica may be the new primary already: in a failover, or beyond a partition.
+    let is_old = (fact(&primary, "ip"), fact(&primary, "port")) == (host.clone(), port.to_string());
+    let promoting = is_old && fact(&primary, "flags").contains("failover_in_progress");
+    let cut_off = healthy == 0
+        && !replicas.is_empty()
+        && ask("CKQUORUM")
+            .exec_async(connection)
+            .await
+            .is_err_and(|error| error.code() == Some("NOQUORUM"));
     Ok(Some(View {
         primary: Address::new(&host, port),
-        healthy_replicas: replicas.iter().filter(is_healthy).count(),
-        promoting: fact(&primary, "flags").contains("failover_in_progress")
-            && (fact(&primary, "ip"), fact(&primary, "port")) == (host, port.to_string()),
+        replicas_to_await: healthy + usize::from(promoting || cut_off),
     }))
 }
