@@ -65,7 +65,7 @@ fn with_metrics() -> BusBuilder {
 }
 
 pub async fn slow(redis: &'static RedisServer) {
-    const EVENTS: usize = 25_600;
+    const EVENTS: usize = 76_800;
     const WORK: Duration = Duration::from_millis(10);
     let key = |n: usize| (n.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % 1000;
     fill(redis, EVENTS, |n| bench::Placed.message(&order(n, USUAL_NOTE)).key(key(n))).await;

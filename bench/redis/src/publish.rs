@@ -53,6 +53,13 @@ pub async fn batch(redis: &'static RedisServer) {
         .with("craft, publish_all of 200,000", move || {
             checked(redis, EVENTS, all_at_once(redis, orders, EVENTS))
         })
+        .with("craft, two tasks of publish_all of 1,000", move || {
+            checked(redis, EVENTS, async move {
+                let halves = orders.chunks(EVENTS / 2).map(|half| all_at_once(redis, half, 1000));
+                let rates = JoinSet::from_iter(halves).join_all().await;
+                2.0 * rates[0].min(rates[1])
+            })
+        })
         .with("sea-streamer, pipelined", move || {
             checked(redis, EVENTS, sea_streamer::publish(redis, EVENTS))
         })
