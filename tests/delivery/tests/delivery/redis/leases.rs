@@ -157,3 +157,23 @@ async fn retention_trims_only_what_every_group_has_acked() {
     redis.run::<()>(&format!("XGROUP DESTROY {STREAM} unread")).await;
     eventually("the pending are left", async || length().await == 600).await;
 }
+
+#[tokio::test]
+async fn no_retry_in_place_follows_the_loss_of_the_lease() {
+    let (logs, (redis, bus)) = (Logs::capture(), server_and_bus().await);
+    let (open, gate) = watch::channel(false);
+    let seen = listen_with(&bus, GROUP.lease(LEASE * 6), async move |_| {
+        gate.clone().wait_for(|open| *open).await?;
+        Err("no".into())
+    })
+    .await;
+    add(&bus, 0..1).await;
+    seen.at_least(1).await;
+    redis
+        .run::<()>(&format!("XCLAIM {STREAM} g thief 0 {} JUSTID", pending(&redis).await[0].0))
+        .await;
+    eventually("the loss is reported", async || logs.text().contains("lost the lease")).await;
+    open.send(true).unwrap();
+    eventually("it lets go", async || bus.health().groups[0].in_flight == 0).await;
+    assert_eq!(seen.all().len(), 1);
+}

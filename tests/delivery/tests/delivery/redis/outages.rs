@@ -1,3 +1,4 @@
+use craft_runtime::Outgoing;
 use craft_test_support::{Logs, Proxy, eventually, free_port};
 use tokio::time::{Instant, sleep};
 
@@ -154,4 +155,63 @@ async fn shutdown_ends_while_redis_is_frozen_and_says_what_is_unsettled() {
     frozen.send(true).unwrap();
     let stopped = bus.shutdown().await;
     assert!(matches!(stopped, Err(craft_runtime::Error::ShutdownIncomplete { unsettled: 1, .. })));
+}
+
+#[tokio::test]
+async fn the_first_replica_back_from_an_outage_skips_nothing_of_the_others() {
+    let (redis, old) = server_and_bus().await;
+    let group = GROUP.lease(LEASE * 6);
+    let ignore = async |_| Ok(());
+    shop::DocumentCreated.subscribe(&old, group, ignore).unwrap();
+    old.start().await.unwrap();
+    // As after an outage of more than a lease: no replica's record is left.
+    redis.run::<()>("DEL craft:{craft:documents}:replicas:g").await;
+    let json = serde_json::from_str("{}").unwrap();
+    old.publish(Outgoing::unchecked("documents", "document.renamed", "1.0.0", json)).await.unwrap();
+    eventually("it is handed back", async || {
+        redis.run("ZCARD craft:{craft:documents}:due:g").await
+    })
+    .await;
+
+    let (new, seen) = (connect(&redis.url()).await, Seen::new());
+    let record = seen.clone();
+    new.subscribe_raw("documents", group, async move |message| Ok(_ = record.push(message)))
+        .unwrap();
+    new.start().await.unwrap();
+    assert_eq!(seen.at_least(1).await[0].event_type(), "document.renamed");
+}
+
+#[tokio::test]
+async fn a_batch_that_is_refused_for_a_while_keeps_its_order() {
+    let redis = RedisServer::start_with("busy-reply-threshold 10").await;
+    let bus = connect(&format!("{}?timeout=60s", redis.url())).await;
+    add(&bus, 0..1).await;
+    let spin =
+        "local stop = redis.call('TIME')[1] + 2 while redis.call('TIME')[1] + 0 < stop do end";
+    let publish = async {
+        eventually("Redis is busy", async || redis.try_run::<()>("PING").await.is_err()).await;
+        add(&bus, 1..3000).await;
+    };
+    tokio::join!(redis.try_run::<()>(("EVAL", spin, 0)), publish).0.unwrap();
+
+    let seen = listen(&bus, GROUP).await;
+    bus.drain().await.unwrap();
+    assert!(numbers(&seen.all()).ends_with(&Vec::from_iter(1..3000)));
+}
+
+#[tokio::test]
+async fn publishes_that_wait_for_a_missing_replica_fail_and_hold_up_no_listener() {
+    let redis = RedisServer::start().await;
+    let bus = connect(&format!("{}?replicas=1&timeout=2s", redis.url())).await;
+    let seen = listen(&bus, BRISK).await;
+    let mut publishes = tokio::task::JoinSet::new();
+    for bus in std::iter::repeat_n(bus.clone(), 40) {
+        publishes.spawn(async move {
+            bus.publish_all([0, 1].map(|n| shop::Added.message(&item(n)))).await
+        });
+    }
+    seen.at_least(2).await;
+    while let Some(result) = publishes.join_next().await {
+        assert!(result.unwrap().is_err() && bus.health().is_ready());
+    }
 }

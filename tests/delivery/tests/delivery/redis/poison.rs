@@ -103,3 +103,35 @@ async fn no_cap_hides_dead_letters_after_a_mass_failure() {
     bus.drain().await.unwrap();
     assert_eq!(bus.dead_letters("shop.Added").await.unwrap().len(), 12_000);
 }
+
+#[tokio::test]
+async fn an_envelope_in_another_order_case_or_spacing_reads_the_same() {
+    let (redis, bus) = server_and_bus().await;
+    let payload = r#"{"number":7,"note":"a\"}","price":1}"#;
+    let usual = envelope(payload);
+    let bodies = [
+        envelope(&format!(r#"{payload},"extra":{{"a":1}}"#)),
+        usual.replace("event_id", "Event_ID").replace(r#""source":"s""#, r#""source":"\u0073""#),
+        format!(" {}\r\n", usual.replace(r#"":"#, r#"": "#)),
+        format!(r#"{{"payload":{payload},{}"#, &usual.replace(r#""payload""#, r#""other""#)[1..]),
+        usual,
+    ];
+    for body in &bodies {
+        redis.try_run::<()>(("XADD", STREAM, "*", UUID, "1", "payload", body)).await.unwrap();
+    }
+    for event in listen(&bus, GROUP).await.at_least(bodies.len()).await {
+        assert_eq!((event.id(), event.source(), event.number, &*event.note), ("1", "s", 7, "a\"}"));
+        assert_eq!(event.message().payload().replace(' ', ""), payload);
+    }
+}
+
+#[tokio::test]
+async fn the_largest_event_that_publish_takes_is_handled() {
+    let (_redis, bus) = server_and_bus().await;
+    let of_size = |size| shop::Item { note: "x".repeat(size), ..item(0) };
+    let refused = shop::Added.publish(&bus, &of_size(MAX_EVENT_BYTES)).await;
+    let Err(craft_runtime::PublishError::TooLarge(size)) = refused else { panic!() };
+    // Timestamps differ in length by up to ten bytes.
+    shop::Added.publish(&bus, &of_size(2 * MAX_EVENT_BYTES - size - 10)).await.unwrap();
+    listen(&bus, GROUP).await.at_least(1).await;
+}
