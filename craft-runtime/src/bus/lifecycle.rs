@@ -69,7 +69,7 @@ impl Bus {
     /// Waits until this bus's groups have handled, skipped or dead-lettered everything published,
     /// with what their handlers publish in turn.
     ///
-    /// That includes redeliveries, which by default wait from ten seconds to an hour: test failing
+    /// That includes delayed events, and redeliveries, which by default wait from ten seconds to an hour: test failing
     /// handlers under `#[tokio::test(start_paused = true)]`, or give the group short delays.
     pub async fn drain(&self) -> Result<(), Error> {
         self.engine()?.drain().await

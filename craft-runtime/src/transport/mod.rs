@@ -2,7 +2,7 @@
 //!
 //! A transport moves bytes in batches and holds no policy: retries, delays, dead letters and order
 //! within a process are the engine's. It has a publishing half and a subscribing half, and either
-//! can be implemented alone. Implement the traits under [`#[async_trait]`](async_trait).
+//! can be implemented alone. Implement the traits under [`#[async_trait]`](macro@async_trait).
 
 mod admin;
 mod feed;

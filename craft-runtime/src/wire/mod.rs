@@ -88,8 +88,9 @@ impl Format {
 }
 
 fn text_of(record: &Record) -> Result<ByteString, String> {
-    // With room for the headers that craft adds on the way.
-    if record.size() > MAX_EVENT_BYTES + 4096 {
+    let replay_mark =
+        || record.header(REPLAY_GROUP).map_or(0, |group| REPLAY_GROUP.len() + group.len());
+    if record.size() > MAX_EVENT_BYTES && record.size() - replay_mark() > MAX_EVENT_BYTES {
         return Err(format!("the event is above the limit of {MAX_EVENT_BYTES} bytes"));
     }
     if let Some(codec) = record.header(bare::CODEC).filter(|c| !matches!(&***c, "" | "json")) {

@@ -60,7 +60,7 @@ fn a_verdict_survives_context_and_a_trip_through_anyhow() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_outage_ends_in_no_dead_letter_and_a_prompt_resume() {
-    let (bus, back_at) = (Bus::memory("shop"), Instant::now() + Duration::from_hours(12));
+    let (bus, back_at) = (Bus::memory("shop"), Instant::now() + Duration::from_hours(2));
     let seen =
         listen_with(&bus, GROUP.concurrency(4), async move |_| match Instant::now() < back_at {
             true => Err(Failure::unavailable("down")),

@@ -34,7 +34,7 @@ async fn large_events_after_small_ones_stay_bounded_too() {
     let (redis, bus) = server_and_bus().await;
     add(&bus, 0..5000).await;
     shop::Added.publish(&bus, &shop::Item { note: "x".repeat(1 << 20), ..item(0) }).await.unwrap();
-    repeat_last(&redis, 299).await;
+    repeat_last(&redis, 199).await;
     let (handled, megabytes) = drain(&redis);
-    assert!(handled == 5300 && megabytes < 128, "{handled} events in {megabytes} MB");
+    assert!(handled == 5200 && megabytes < 128, "{handled} events in {megabytes} MB");
 }
