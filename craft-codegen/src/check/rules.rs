@@ -77,7 +77,7 @@ impl<'a> Checker<'a> {
             }
             if let Err(wanted) = target.fits(ty, primitive) {
                 let error = self.findings.error(span, format!("`@{name}` is for {wanted}"));
-                error.related(ty_span, "this is none");
+                error.related(ty_span, "not for this type");
                 if matches!(ty, Type::List(_) | Type::Map(_)) {
                     error.help("use `@minItems` or `@maxItems` for its size, and a scalar for its elements");
                 } else if primitive == Some(Primitive::Raw) {
@@ -167,9 +167,7 @@ impl<'a> Checker<'a> {
             _ if *ty == Type::Invalid => {}
             _ => {
                 let message = "`@format(raw)` is for `bytes` without a validator";
-                self.findings
-                    .error(decorator.span, message)
-                    .related(ty_span, "this is something else");
+                self.findings.error(decorator.span, message).related(ty_span, "not for this type");
             }
         }
     }

@@ -108,11 +108,8 @@ impl<'a> Walk<'a> {
 
     /// Compares two types without parameters, each with the rules that its field adds.
     pub fn value(&mut self, site: &Site, types: Pair<&Type>, rules: Pair<&[Rule]>) {
-        let inner = |ty| match ty {
-            &Type::Optional(ref inner) => (&**inner, true),
-            other => (other, false),
-        };
-        let (types, optional) = (types.map(|ty| inner(ty).0), types.map(|ty| inner(ty).1));
+        let optional = types.map(|ty| matches!(ty, Type::Optional(_)));
+        let types = types.map(|ty| if let Type::Optional(inner) = ty { &**inner } else { ty });
         match (optional.old, optional.new) {
             (false, true) => self.found(site, Breaks::OLD, "may now be `null`", None),
             (true, false) => self.found(site, Breaks::NEW, "may no longer be `null`", None),

@@ -92,14 +92,13 @@ fn format(schema: &mut Value, format: Format) {
     let pattern = match format {
         Format::Json => return require(schema, "contentMediaType", "application/json"),
         Format::Datetime => return require(schema, "format", "date-time"),
-        Format::Email
-        | Format::Uri
-        | Format::Uuid
-        | Format::Date
-        | Format::Time
-        | Format::Ipv4
-        | Format::Ipv6 => {
+        Format::Email | Format::Uri | Format::Date | Format::Time | Format::Ipv4 | Format::Ipv6 => {
             return require(schema, "format", format.name());
+        }
+        // Draft 7, and so AsyncAPI, does not know this format yet.
+        Format::Uuid => {
+            require(schema, "format", "uuid");
+            &format!("^{HEX}{{8}}(?:-{HEX}{{4}}){{3}}-{HEX}{{12}}$")
         }
         Format::Url => {
             require(schema, "format", "uri");

@@ -11,9 +11,8 @@ static PORTABLE: Pattern = Pattern::new(concat!(
 
 pub(super) fn to_ecma(source: &str) -> String {
     let parse = || regex_syntax::parse(&from_re2(source).ok()?).ok();
-    if !(PORTABLE.is_match(source) && !source.contains("(?"))
-        && let Some(meaning) = parse()
-    {
+    let is_portable = PORTABLE.is_match(source) && !source.contains("(?");
+    if !is_portable && let Some(meaning) = parse() {
         return print(&meaning);
     }
     source.to_owned()

@@ -171,7 +171,7 @@ fn or_null(mut schema: Value) -> Value {
     match schema.get_mut("type").filter(|_| is_plain) {
         Some(Value::Array(types)) if types.contains(&null) => {}
         Some(Value::Array(types)) => types.push(null),
-        Some(single) => *single = json!([single, null]),
+        Some(single) => *single = json!([single, "null"]),
         None if is_plain => {}
         None => return json!({ "anyOf": [schema, { "type": "null" }] }),
     }
