@@ -1,0 +1,15 @@
+//! The design side, through its public API: checker, generated code and tools.
+
+mod agreement;
+mod building;
+mod diff;
+mod errors;
+mod export;
+mod fmt;
+mod graph;
+mod hostile;
+mod input;
+mod manual;
+mod output;
+mod support;
+mod wire;

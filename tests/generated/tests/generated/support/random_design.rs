@@ -1,0 +1,221 @@
+//! Designs from a seed. Each choice has a number, so that one can be changed and the others kept.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+
+const TEXT_RULES: &[&str] = &[
+    "",
+    "",
+    "@minLength(1)",
+    "@maxLength(3)",
+    "@length(2, 4)",
+    r"@pattern(`^\d+$`)",
+    "@pattern(`^[0-9]+$`)",
+    r"@pattern(`(?i)^a.\b`)",
+    r"@pattern(`^[\w-.]\S*\z`)",
+    "@format(email)",
+    "@format(url)",
+    "@format(uri)",
+    "@format(uuid)",
+    "@format(datetime)",
+    "@format(date)",
+    "@format(time)",
+    "@format(phone)",
+    "@format(mac)",
+    "@format(ipv4)",
+    "@format(ipv6)",
+    "@format(hexcolor)",
+    "@format(base64)",
+    "@format(base64url)",
+    "@format(creditcard)",
+];
+const INTEGER_RULES: &[&str] = &[
+    "",
+    "",
+    "@gte(1)",
+    "@gt(0)",
+    "@positive",
+    "@lt(10)",
+    "@lte(9)",
+    "@range(0, 100)",
+    "@multipleOf(2)",
+    "@multipleOf(10)",
+];
+const FLOAT_RULES: &[&str] = &["", "@gte(0)", "@gt(0)", "@lt(0.5)", "@range(-1, 0.5)"];
+const SIZE_RULES: &[&str] = &["", "", "@minItems(1)", "@maxItems(1)", "@maxItems(2)"];
+const LIST_RULES: &[&str] = &["", "@uniqueItems", "@minItems(1)", "@maxItems(2)"];
+
+/// A type, the rules that suit it, and a default. `$N` is the name of declaration N.
+type Row = (&'static str, &'static [&'static str], &'static str);
+
+const TYPES: &[Row] = &[
+    ("string", TEXT_RULES, "\"12\""),
+    ("string", TEXT_RULES, "\"ab\""),
+    ("$0", TEXT_RULES, "\"12\""),
+    ("bool", &[""], "true"),
+    ("int8", INTEGER_RULES, "2"),
+    ("uint8", INTEGER_RULES, "2"),
+    ("int", INTEGER_RULES, "4"),
+    ("uint64", INTEGER_RULES, "2"),
+    ("$1", INTEGER_RULES, "2"),
+    ("float32", FLOAT_RULES, "0.25"),
+    ("float64", FLOAT_RULES, "0.25"),
+    ("datetime", &[""], ""),
+    ("any", &[""], ""),
+    ("bytes", &["", "@format(raw)", "@minLength(1)"], ""),
+    ("$2", &[""], ""),
+    ("$2[]", LIST_RULES, "[]"),
+    ("string[]", LIST_RULES, "[\"a\"]"),
+    ("int8[][]", SIZE_RULES, ""),
+    ("map<string, int8?>", SIZE_RULES, ""),
+    ("map<$0, $2>", SIZE_RULES, ""),
+    ("map<$2, $4>", SIZE_RULES, ""),
+    ("$3<$1>", &[""], ""),
+    ("$3<string[]>", &[""], ""),
+    ("$3<$5>[]", SIZE_RULES, ""),
+    ("$4", &[""], ""),
+    ("$5[]", SIZE_RULES, ""),
+];
+/// What JSON Schema cannot state exactly.
+const BEYOND_JSON_SCHEMA: &[Row] = &[
+    ("bytes", &["@maxLength(1)", "@length(2)"], ""),
+    ("uint8[]", LIST_RULES, "[1]"),
+    ("$1[]", LIST_RULES, ""),
+    ("map<$1, bool>", SIZE_RULES, ""),
+    ("string", &["@format(cidr)", "@format(json)"], ""),
+    ("$3<any>", &[""], ""),
+];
+
+/// The names of a design. The defaults are harmless.
+pub struct Names<'a> {
+    pub packages: [&'a str; 2],
+    /// Two scalars, an enum, a generic type, a mixin, the payload, the event and a type parameter.
+    pub declarations: [&'a str; 8],
+    pub fields: [&'a str; 10],
+    pub values: [&'a str; 3],
+    pub comment: &'a str,
+}
+
+impl Default for Names<'_> {
+    fn default() -> Self {
+        Self {
+            packages: ["base", "top"],
+            declarations: [
+                "Text", "Count", "Kind", "Wrapper", "Shared", "Payload", "Happened", "T",
+            ],
+            fields: ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"],
+            values: ["One", "Two", "Three"],
+            comment: "A comment.",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Recipe<'a> {
+    pub seed: u64,
+    /// The choice to make differently, of about [`CHOICES`].
+    pub changed: Option<u64>,
+    pub within_json_schema: bool,
+    pub names: Names<'a>,
+}
+
+pub const CHOICES: u64 = 50;
+
+impl Recipe<'_> {
+    /// Two files for [`folder`](super::folder), with one event: `it`. They may have mistakes.
+    pub fn text(&self) -> String {
+        let mut dice = Dice { recipe: self, next: 0 };
+        let Names { packages: [base, top], declarations, fields, values, comment } = self.names;
+        let comment = format!("// {}", comment.replace('\n', "\n// "));
+        let (text_rule, integer_rule) = (dice.pick(&TEXT_RULES[..8]), dice.pick(INTEGER_RULES));
+        let integer = dice.pick(
+            &["int32", "int64", "uint8", "uint16"][..if self.within_json_schema { 2 } else { 4 }],
+        );
+        let mut shared = format!(
+            "{comment}\npackage {base}\n{comment}\nscalar $0 string {text_rule}\nscalar $1 {integer} {integer_rule}\n{} enum $2 {{\n",
+            dice.pick(&["", "@open"])
+        );
+        let literals =
+            dice.pick(&[["", "", ""], ["= \"a\"", "= \"12\"", "= \"\""], ["= 1", "= 2", "= -1"]]);
+        for (value, literal) in values.iter().zip(literals).take(dice.pick(&[2, 3])) {
+            writeln!(shared, "{comment}\n{value} {literal}").unwrap();
+        }
+        let held = dice.pick(&["$7", "$7?", "$7[]", "map<string, $7>", "$7 @nullable", "bool"]);
+        let own = dice.pick(&["$3<$7>?", "$3<$7>[]", "string?"]);
+        writeln!(
+            shared,
+            "}}\n{comment}\ntype $3<$7> {{\n{} {held}\n{} {own}\n}}",
+            fields[0], fields[1]
+        )
+        .unwrap();
+
+        let (first, second) = (fields[2], fields[3]);
+        let group = dice.pick(&["", "", "@requiresOneOf", "@mutuallyExclusive"]);
+        let group = if group.is_empty() {
+            String::new()
+        } else {
+            format!("{group}(\"{first}\", \"{second}\")")
+        };
+        let mut main = format!(
+            "package {top}\n{group} type $4 {{\n{first} string?\n{second} int8 @nullable\n}}\n"
+        );
+        writeln!(main, "type $5 {{\n{}", dice.pick(&["", "$4"])).unwrap();
+        for name in &fields[4..] {
+            main += &dice.field(name, &comment);
+        }
+        let array = dice.pick(&["", "", "", "[]"]);
+        writeln!(main, "}}\n{comment}\n@contract(\"it\") event $6 {{ payload $5{array} }}")
+            .unwrap();
+
+        for (index, name) in declarations.iter().enumerate() {
+            let (placeholder, qualifier) = (format!("${index}"), format!("{base}."));
+            shared = shared.replace(&placeholder, name);
+            main = main.replace(
+                &placeholder,
+                &format!("{}{name}", if index < 4 { &qualifier } else { "" }),
+            );
+        }
+        format!("{shared}\n---\n{main}")
+    }
+}
+
+struct Dice<'a> {
+    recipe: &'a Recipe<'a>,
+    next: u64,
+}
+
+impl Dice<'_> {
+    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        self.next += 1;
+        let mut rng = Rng::with_seed(self.recipe.seed * 1000 + self.next);
+        let usual = rng.usize(..options.len());
+        // Neighbours are alike, so a step to one makes the changes that are hardest to judge.
+        let step = if self.recipe.changed == Some(self.next) { rng.usize(1..3) } else { 0 };
+        options[(usual + step) % options.len()]
+    }
+
+    fn field(&mut self, name: &str, comment: &str) -> String {
+        let beyond = if self.recipe.within_json_schema { &[] } else { BEYOND_JSON_SCHEMA };
+        let (ty, rules, default) = self.pick(&[TYPES, beyond].concat());
+        let rule = self.pick(rules);
+        let presence = match self.pick(&["", "", "?", "?", " @nullable", "default", "sensitive"]) {
+            "default" if default.is_empty() || !rule.is_empty() => "?".to_owned(),
+            "default" => format!("? @default({default})"),
+            "sensitive" if rule.is_empty() => " @sensitive".to_owned(),
+            "sensitive" => " @deprecated".to_owned(),
+            other => other.to_owned(),
+        };
+        let key = self.pick(&[false, false, false, true]) && !presence.contains("sensitive");
+        let key = if key { format!("@json(\"{name}.é\")") } else { String::new() };
+        let (is_there, is_recursive) = (
+            self.pick(&[true, true, false]),
+            self.pick(&[false, false, false, false, false, true]),
+        );
+        match (is_there, is_recursive) {
+            (false, _) => String::new(),
+            (true, true) => format!("{name} {}\n", if rule.is_empty() { "$5?" } else { "$3<$5>?" }),
+            (true, false) => format!("{comment}\n{name} {ty}{presence} {rule} {key}\n"),
+        }
+    }
+}
