@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
-use crate::rules::{Atom, Rule, Rules};
+use crate::rules::{Atom, Pattern, Rule, Rules};
 use crate::wire::{Field, Group};
 use crate::{PayloadError, Violation};
 
@@ -29,17 +29,22 @@ impl Report {
         if self.found.is_empty() { Ok(()) } else { Err(PayloadError::Invalid(self.found)) }
     }
 
-    /// Holds a plain value to its rules.
-    #[inline]
+    /// Holds a plain value to its rules. Inlined, a constant table of them becomes plain comparisons.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn atom(&mut self, atom: Atom<'_>, [own, added]: Rules<'_>) {
         self.identify(atom);
         for rules in [own, added] {
             for rule in rules {
                 if !rule.allows(atom) {
-                    self.add(rule.name(), rule);
+                    self.broken(rule);
                 }
             }
         }
+    }
+
+    #[cold]
+    pub(crate) fn broken(&mut self, rule: &Rule<&Pattern>) {
+        self.add(rule.name(), rule);
     }
 
     #[cold]
@@ -139,13 +144,8 @@ impl Report {
         }
         self.identity = outer;
         if seen.len() < count {
-            self.repeated_item();
+            self.broken(&Rule::UniqueItems);
         }
-    }
-
-    pub(crate) fn repeated_item(&mut self) {
-        let rule: Rule<&crate::rules::Pattern> = Rule::UniqueItems;
-        self.add(rule.name(), rule);
     }
 
     /// Checks one entry of a map. A key that breaks a rule is an offending value, so it stays out

@@ -179,6 +179,29 @@ fn patterns_are_read_as_re2_reads_them() {
 }
 
 #[test]
+fn patterns_for_ids_match_as_the_regex_crate_does() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut matches = 0;
+    for _ in 0..500 {
+        let mut source = "^".to_owned();
+        for _ in 0..rng.usize(..4) {
+            source += rng.choice(["a", "é", "[ab]", "[0-9b]", "[^a]", "(?i:k)"]).unwrap();
+            source += rng.choice(["", "", "+", "*", "?", "{2}", "{1,2}", "{2,}"]).unwrap();
+        }
+        source += rng.choice(["$", "$", ""]).unwrap();
+        let (ours, theirs) =
+            (Pattern::checked(&source).unwrap(), regex::Regex::new(&source).unwrap());
+        for _ in 0..100 {
+            let text: String =
+                (0..rng.usize(..5)).filter_map(|_| rng.choice(['a', 'b', '1', 'é', 'K'])).collect();
+            assert_eq!(ours.is_match(&text), theirs.is_match(&text), "{source} on {text}");
+            matches += usize::from(ours.is_match(&text));
+        }
+    }
+    assert!(matches > 5000, "{matches}");
+}
+
+#[test]
 fn what_re2_refuses_is_refused() {
     for source in ["(", "[a", r"(a)\1", "(?=a)", "a\\", r"\y", "[z-a]", "(a{1000}){1000}"] {
         let cause = Pattern::checked(source).unwrap_err();

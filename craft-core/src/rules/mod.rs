@@ -4,6 +4,7 @@ mod address;
 mod format;
 mod pattern;
 mod re2;
+mod runs;
 mod time;
 
 use std::borrow::Borrow;
@@ -68,7 +69,7 @@ pub enum Atom<'a> {
 
 impl<P: Borrow<Pattern>> Rule<P> {
     /// Whether `atom` meets the rule. Uniqueness concerns several atoms, so one always meets it.
-    #[inline]
+    #[inline(always)]
     pub fn allows(&self, atom: Atom<'_>) -> bool {
         match (self, atom) {
             // A code point takes one to four bytes, which mostly settles it without counting.

@@ -5,12 +5,19 @@ use std::sync::OnceLock;
 use regex::Regex;
 
 use super::from_re2;
+use super::runs::Runs;
 
 /// A `@pattern`, in RE2's dialect. It is compiled once, when it is first used.
 #[derive(Debug)]
 pub struct Pattern {
     source: Cow<'static, str>,
-    compiled: OnceLock<Option<Regex>>,
+    compiled: OnceLock<Option<Matcher>>,
+}
+
+#[derive(Debug)]
+enum Matcher {
+    Runs(Runs),
+    Regex(Regex),
 }
 
 impl Pattern {
@@ -32,13 +39,20 @@ impl Pattern {
 
     /// Whether the pattern is found anywhere in `text`.
     pub fn is_match(&self, text: &str) -> bool {
-        let regex = self.compiled.get_or_init(|| compile(&self.source).ok());
-        regex.as_ref().is_some_and(|regex| regex.is_match(text))
+        match self.compiled.get_or_init(|| compile(&self.source).ok()) {
+            Some(Matcher::Runs(runs)) => runs.is_match(text.as_bytes()),
+            Some(Matcher::Regex(regex)) => regex.is_match(text),
+            None => false,
+        }
     }
 }
 
-fn compile(source: &str) -> Result<Regex, String> {
-    Regex::new(&from_re2(source)?).map_err(|error| {
+fn compile(source: &str) -> Result<Matcher, String> {
+    let pattern = from_re2(source)?;
+    if let Some(runs) = Runs::of(&pattern) {
+        return Ok(Matcher::Runs(runs));
+    }
+    Regex::new(&pattern).map(Matcher::Regex).map_err(|error| {
         // The lines before the last draw the translated pattern, which the user never wrote.
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default();

@@ -11,7 +11,7 @@ use serde_core::{Deserializer, Serializer};
 use super::{Kind, NO_RULES, Seed, Wire, Written};
 use crate::inspect;
 use crate::report::Report;
-use crate::rules::{Atom, Rules, wants_unique};
+use crate::rules::{Atom, Rule, Rules, wants_unique};
 
 /// Up to here, comparing every pair of items is faster than hashing them.
 const FEW_ITEMS: usize = 32;
@@ -60,7 +60,7 @@ impl<T: Wire> Wire for Vec<T> {
             }
             let repeats = |at: usize| self[..at].iter().any(|v| v.atom() == self[at].atom());
             if unique && by_pairs && (1..self.len()).any(repeats) {
-                report.repeated_item();
+                report.broken(&Rule::UniqueItems);
             }
         });
     }

@@ -43,7 +43,7 @@ macro_rules! atomic {
             $($constants)*
             as_serde_does!($expected);
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn check(&self, rules: Rules<'_>, report: &mut Report) {
                 let $value = self;
                 $(if !$finite {

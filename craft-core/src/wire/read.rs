@@ -165,7 +165,9 @@ impl Visitor<'_> for Key {
 
     #[inline]
     fn visit_str<E: Error>(self, key: &str) -> Result<Self::Value, E> {
-        let mut candidates = (self.likely..self.fields.len()).chain(0..self.likely);
-        Ok(candidates.find(|&index| self.fields[index].0 == key))
+        let is_named = |field: &Field<'_>| field.0 == key;
+        let (before, after) = self.fields.split_at(self.likely);
+        let later = after.iter().position(is_named).map(|index| self.likely + index);
+        Ok(later.or_else(|| before.iter().position(is_named)))
     }
 }
