@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
 use crate::source::{Source, Span};
 
@@ -68,19 +68,25 @@ impl Diagnostic {
 type Mark<'a> = (AnnotationKind, Span, Option<&'a str>);
 
 /// Only the marked lines, since rendering takes time in proportion to the text it is given.
-fn snippet(sources: &[&Source], marks: &[Mark<'_>]) -> Snippet<'static, Annotation<'static>> {
+fn snippet(sources: &[&Source], marks: &[Mark<'_>]) -> Element<'static> {
+    const MAX_BEFORE: usize = 4096;
     const MAX_AFTER: usize = 200;
     let source = &sources[marks[0].1.file];
     let first = marks.iter().map(|mark| mark.1.start).min().unwrap_or(0);
     let last = marks.iter().map(|mark| mark.1.end).max().unwrap_or(0);
     let start = source.line_start(first);
+    let (path, line) = (printable(&source.path.to_string_lossy()), source.line(first));
+    if first - start > MAX_BEFORE {
+        return Origin::path(path).line(line).char_column(source.column(first)).into();
+    }
     let end = source.line_end(last).min(source.text.ceil_char_boundary(last + MAX_AFTER));
     Snippet::source(source.text[start..end].to_owned())
-        .path(printable(&source.path.to_string_lossy()))
-        .line_start(source.line(first))
+        .path(path)
+        .line_start(line)
         .annotations(marks.iter().map(|&(kind, span, label)| {
             kind.span(span.start - start..span.end - start).label(label.map(printable))
         }))
+        .into()
 }
 
 /// Escapes what a terminal would act on, or what would reorder the text around it.

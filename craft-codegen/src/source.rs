@@ -58,6 +58,11 @@ impl Source {
         self.line_starts.partition_point(|&start| start <= offset)
     }
 
+    /// The number of the character at `offset` within its line, from 1.
+    pub fn column(&self, offset: usize) -> usize {
+        self.text[self.line_start(offset)..offset].chars().count() + 1
+    }
+
     pub fn line_start(&self, offset: usize) -> usize {
         self.line_starts[self.line(offset) - 1]
     }

@@ -11,6 +11,7 @@ mod imports;
 mod instances;
 mod mixins;
 mod names;
+mod nesting;
 mod records;
 mod recursion;
 mod rules;
@@ -66,6 +67,7 @@ pub(crate) fn check<'a>(
     checker.unique_items();
     checker.events(&events);
     checker.instances();
+    checker.deep_nesting();
     checker.rust_names();
     checker.model
 }

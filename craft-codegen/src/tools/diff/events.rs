@@ -45,8 +45,7 @@ pub(super) fn compare(old: &Model, new: &Model) -> Vec<Finding> {
         if old.topic != new.topic {
             let message =
                 format!("`{contract}` moves from the topic `{}` to `{}`", old.topic, new.topic);
-            let advice =
-                format!("keep `@topic({:?})`, and give the new topic to a new major", old.topic);
+            let advice = format!("keep `@topic({:?})`", old.topic);
             findings.push(finding(
                 old,
                 message,

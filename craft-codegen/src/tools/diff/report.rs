@@ -27,7 +27,8 @@ pub(super) fn assemble(old: &Design, new: &Design, mut findings: Vec<Finding>) -
             breaks_old_listeners: found.breaks.old,
             breaks_new_listeners: found.breaks.new,
             safe_way: (found.breaks != Breaks::NOBODY).then(|| match found.advice {
-                Some(advice) if advice.contains("major") || found.spans.new.is_none() => advice,
+                // For an event that is gone, a new major is no alternative.
+                Some(advice) if found.spans.new.is_none() => advice,
                 Some(advice) => format!("{advice}; or {NEW_MAJOR}"),
                 None => NEW_MAJOR.to_owned(),
             }),
@@ -36,7 +37,7 @@ pub(super) fn assemble(old: &Design, new: &Design, mut findings: Vec<Finding>) -
             more_contracts,
             file: source.path.to_string_lossy().into_owned(),
             line: source.line(span.start),
-            column: source.text[source.line_start(span.start)..span.start].chars().count() + 1,
+            column: source.column(span.start),
         });
         if let Some(safe_way) = &change.safe_way {
             let error =
