@@ -1,0 +1,47 @@
+//! Times the design side of craft. Each figure is the median of several runs.
+//!
+//! `cargo run --release -- payloads`: decoding, validating and encoding with generated code.
+//! `cargo run --release -- tools [CRAFT]`: each tool on 10, 1,000 and 10,000 types, as a library
+//! call, and as a command if the path of a `craft` binary is given.
+//! `cargo run --release -- compile`: what 1,000 types add to `cargo check`.
+
+mod compile;
+mod payloads;
+mod synthetic;
+mod tools;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+fn main() -> Outcome {
+    let mut arguments = std::env::args().skip(1);
+    match arguments.next().as_deref() {
+        Some("payloads") => payloads::run(),
+        Some("tools") => tools::run(arguments.next().map(PathBuf::from)),
+        Some("compile") => compile::run(),
+        _ => Err("give one of: payloads, tools [CRAFT], compile".into()),
+    }
+}
+
+fn median(
+    runs: usize,
+    mut work: impl FnMut() -> Outcome,
+) -> Result<Duration, Box<dyn std::error::Error>> {
+    let mut times = Vec::new();
+    for _ in 0..runs {
+        let start = Instant::now();
+        work()?;
+        times.push(start.elapsed());
+    }
+    times.sort();
+    Ok(times[runs / 2])
+}
+
+/// A folder for the files of one benchmark, beside the benchmark's own binary.
+fn scratch(name: &str) -> std::io::Result<PathBuf> {
+    let folder = std::env::current_exe()?.with_file_name("scratch").join(name);
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
