@@ -101,8 +101,8 @@ impl Sources {
 }
 
 pub(crate) fn is_design_file(path: &Path) -> bool {
-    let extension = path.extension().and_then(|extension| extension.to_str());
-    matches!(extension, Some("craft" | "craftgo" | "cg"))
+    let extension = path.extension().unwrap_or_default();
+    ["craft", "craftgo", "cg"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Editors keep locks and backups under such names.

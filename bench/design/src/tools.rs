@@ -20,7 +20,9 @@ const PAYLOAD: &str = r#"{"id":"a","name":"n","count":1,"price":1.5,"state":"Ope
     "createdAt":"2030-01-31T12:00:00Z","tags":[],"labels":{}}"#;
 
 /// The arguments of a command, and the same work through the library. Both run in the size's folder.
-const TOOLS: [(&str, fn() -> Outcome); 9] = [
+type Tool = (&'static str, fn() -> Outcome);
+
+const TOOLS: [Tool; 9] = [
     ("check", || Ok(Design::load("design").map(drop)?)),
     ("gen --out out", || {
         Ok(Generator::new().generate(&Design::load("design")?)?.write("out").map(drop)?)

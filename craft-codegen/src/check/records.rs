@@ -8,6 +8,8 @@ use crate::model::{Field, Group, Hold, Parameter, Presence, Record, Type, TypeId
 use crate::source::Span;
 use crate::syntax::ast::{self, DeclKind, Decorator, Value, ValueKind};
 
+const MAX_PARAMETERS: usize = 64;
+
 /// A type whose mixins are not inlined yet.
 pub(super) struct Draft<'a> {
     pub parameters: Vec<Parameter>,
@@ -30,7 +32,7 @@ pub(super) enum Member {
 }
 
 impl<'a> Checker<'a> {
-    /// None for an enum or a scalar.
+    /// None for an enum, a scalar, or a type that is past a limit.
     pub(super) fn draft(&mut self, id: TypeId, declared: &Declared<'a>) -> Option<Draft<'a>> {
         let DeclKind::Type(parameters, members) = &declared.decl.kind else {
             return None;
@@ -39,6 +41,11 @@ impl<'a> Checker<'a> {
         let mut docs = self.docs(&decorators);
         docs.deprecated = docs.deprecated.or_else(|| declared.file_deprecation.clone());
         self.model.types[id].docs = docs;
+        if let Some(excess) = parameters.get(MAX_PARAMETERS) {
+            self.findings
+                .error(excess.span, format!("the type has more than {MAX_PARAMETERS} parameters"));
+            return None;
+        }
         parameters.iter().for_each(|name| self.capitalised(*name, false));
         refuse_repeats(
             self.findings,

@@ -31,7 +31,7 @@ fn line_endings_a_bom_and_tabs_change_nothing() {
 fn all_three_extensions_are_read_and_hidden_files_are_not() {
     let root = folder("package a type A { b b.B  c c.C }\n---\n// Only a comment.");
     write(root.path().join("deep/er/b.craftgo"), "package b type B {}");
-    write(root.path().join("c.cg"), "package c import b \"deep/er\" type C { a a.A? }");
+    write(root.path().join("c.CG"), "package c import b \"deep/er\" type C { a a.A? }");
     write(root.path().join(".#c.cg"), "an editor's lock");
     write(root.path().join("README.md"), "prose");
     assert_eq!(report(root.path()), "");
@@ -63,6 +63,10 @@ fn what_is_past_a_limit_is_refused() {
     let doubling =
         |step: fn(usize) -> String| (0..40).map(step).collect::<String>() + "type T40<T> { t T }";
     let cases = [
+        (
+            format!("type A<{}> {{}}", String::from_iter((0..65).map(|n| format!("T{n},")))),
+            "more than 64 parameters",
+        ),
         (
             format!("type A {{ a {} }}", "map<string, ".repeat(100_000)),
             "brackets nest deeper than 64",
