@@ -183,7 +183,8 @@ fn open_enums_keep_what_they_do_not_know() {
 #[test]
 fn scalars_read_like_what_they_wrap() {
     let sku = Sku::from("A-1");
-    assert!(sku == "A-1" && sku.len() == 3 && sku.to_string() == "A-1" && Cents(5) > 4);
+    assert!(sku == "A-1" && sku.len() == 3 && Cents(5) > 4);
+    assert_eq!(format!("{sku:>4}"), " A-1");
     assert_eq!(Digest(vec![1, 2]).to_string(), "AQI=");
     assert_eq!(BTreeMap::from([(sku, 1)]).get("A-1"), Some(&1));
     assert_eq!(broken(Cents(-1).validate().err()), [" gte"]);
