@@ -88,6 +88,26 @@ pub(super) fn bounds<C: ConsumerContext>(
     offsets(&consumer.offsets_for_times(query, timeout)?)
 }
 
+/// The group's commits. librdkafka fails at once while the coordinator moves or starts, as it does
+/// for a cluster's first group.
+pub(super) fn committed<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    partitions: &TopicPartitionList,
+    timeout: Duration,
+) -> KafkaResult<TopicPartitionList> {
+    use Code::{CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator};
+    let deadline = Instant::now() + timeout;
+    loop {
+        let result = consumer.committed_offsets(partitions.clone(), timeout);
+        match result.as_ref().err().and_then(|error| error.rdkafka_error_code()) {
+            Some(NotCoordinator | CoordinatorNotAvailable | CoordinatorLoadInProgress)
+                if Instant::now() + RETRY < deadline => {}
+            _ => return result,
+        }
+        std::thread::sleep(RETRY);
+    }
+}
+
 /// Those of the list that are a number.
 pub(super) fn offsets(list: &TopicPartitionList) -> KafkaResult<Offsets> {
     let mut found = Offsets::new();

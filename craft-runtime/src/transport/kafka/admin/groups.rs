@@ -13,7 +13,7 @@ use crate::Timestamp;
 use crate::transport::kafka::classic::note::{self, Fate, Run};
 use crate::transport::kafka::client::{Reporter, failed, refused};
 use crate::transport::kafka::config::{Config, Role};
-use crate::transport::kafka::topics::Offsets;
+use crate::transport::kafka::topics::{self, Offsets};
 use crate::transport::{Backlog, Scope, StoredGroup, TransportError};
 
 /// The default of the broker's `offset.metadata.max.bytes`.
@@ -52,7 +52,7 @@ fn committed(
         return Ok(TopicPartitionList::new());
     }
     let fail = |error| failed("cannot read a group's offsets", &error);
-    let list = reader.consumer.committed_offsets(all.clone(), reader.timeout).map_err(fail)?;
+    let list = topics::committed(&reader.consumer, all, reader.timeout).map_err(fail)?;
     list.elements().iter().try_for_each(|each| each.error()).map_err(fail)?;
     Ok(list)
 }

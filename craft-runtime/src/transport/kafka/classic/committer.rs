@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::member::{Key, Member, now};
@@ -55,6 +55,10 @@ fn commit(
     snapshots: &[(Key, u64, Snapshot)],
     note_limit: usize,
 ) -> KafkaResult<()> {
+    // It would go without a member id, which a broker answers by fencing a static member for good.
+    if consumer.assignment_lost() {
+        return Err(KafkaError::ConsumerCommit(Code::AssignmentLost));
+    }
     let mut list = TopicPartitionList::with_capacity(snapshots.len());
     for ((topic, partition), _, snapshot) in snapshots {
         let mut entry = list.add_partition(&member.topics[*topic], *partition);

@@ -92,7 +92,7 @@ fn start_at_the_end(
     timeout: Duration,
 ) -> KafkaResult<Offsets> {
     let mut starts = topics::bounds(consumer, &all, Offset::End, timeout)?;
-    let committed = topics::offsets(&consumer.committed_offsets(all, timeout)?)?;
+    let committed = topics::offsets(&topics::committed(consumer, &all, timeout)?)?;
     starts.retain(|(topic, _), _| committed.keys().all(|(known, _)| known != topic));
     let mut list = TopicPartitionList::new();
     for ((topic, partition), offset) in &starts {

@@ -116,7 +116,7 @@ fn leaving(state: &State) -> Vec<Receipt> {
 fn is_drained(member: &Member, consumer: &GroupConsumer) -> Result<bool, TransportError> {
     let all = topics::partitions(consumer.client(), &member.topics, member.timeout)?;
     let compare = || -> KafkaResult<bool> {
-        let done = topics::offsets(&consumer.committed_offsets(all.clone(), member.timeout)?)?;
+        let done = topics::offsets(&topics::committed(consumer, &all, member.timeout)?)?;
         let oldest = topics::bounds(consumer, &all, Offset::Beginning, member.timeout)?;
         let ends = topics::bounds(consumer, &all, Offset::End, member.timeout)?;
         Ok(ends.iter().all(|(name, end)| done.get(name).max(oldest.get(name)) >= Some(end)))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use tokio_util::sync::DropGuard;
@@ -38,6 +38,10 @@ impl ClientContext for Rebalancer {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        // librdkafka goes on with the next batch, whose records clear the group's health.
+        if let Some(Code::BadCompression | Code::BadMessage) = error.rdkafka_error_code() {
+            tracing::error!(group = self.member.group, reason, "skipping an unreadable batch");
+        }
         self.reporter.error(error, reason);
     }
 }
@@ -81,7 +85,7 @@ impl Rebalancer {
         let (member, timeout) = (&self.member, self.member.timeout);
         let commits = match list.count() {
             0 => list.clone(),
-            _ => consumer.committed_offsets(list.clone(), timeout)?,
+            _ => topics::committed(consumer, list, timeout)?,
         };
         let committed = topics::offsets(&commits)?;
         let mut owned = Vec::new();
