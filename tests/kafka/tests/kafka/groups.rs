@@ -155,6 +155,25 @@ async fn a_handler_slower_than_the_poll_interval_keeps_its_membership() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_pause_loses_nothing_of_partitions_that_were_fetched_and_not_yet_read() {
+    const COUNT: u32 = 24_000;
+    let (cluster, gate) = (Cluster::with(&[TOPIC], 4).await, Seen::new());
+    let (bus, opened) = (cluster.bus().await, gate.clone());
+    publish(&bus, 0..COUNT).await;
+    let seen = listen(&bus, group("paused"), move |_| async move {
+        opened.at_least(1).await;
+        Ok(())
+    })
+    .await;
+    seen.at_least(1).await;
+    // Nothing shows the pause, which comes a quarter of a second after the read-ahead is full.
+    sleep(Duration::from_secs(2)).await;
+    gate.push(());
+    bus.drain().await.unwrap();
+    assert!(runs(&seen.all()) == once_each(0..COUNT));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn one_partition_runs_many_keys_at_once() {
     let (cluster, all) = (Cluster::with(&[TOPIC], 1).await, Arc::new(Barrier::new(32)));
     let bus = cluster.bus().await;
@@ -287,6 +306,18 @@ async fn a_new_start_holds_even_if_the_first_replica_never_joined() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_new_start_waits_for_a_coordinator_that_is_not_ready() {
+    let cluster = Cluster::mock(&[TOPIC], 1);
+    let bus = cluster.bus().await;
+    publish(&bus, 0..10).await;
+    let moving = [Fault::RD_KAFKA_RESP_ERR_NOT_COORDINATOR; 5];
+    cluster.control(move |mock| mock.request_errors(Api::OffsetFetch, &moving));
+    let seen = listen(&bus, group("first").start(Start::New), succeed).await;
+    publish(&bus, 10..11).await;
+    assert_eq!(runs(&seen.at_least(1).await), [(10, 1)]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn it_resumes_where_another_client_committed() {
     let cluster = Cluster::with(&[TOPIC], 1).await;
     let (bus, mut list) = (cluster.bus().await, TopicPartitionList::new());
@@ -324,4 +355,12 @@ async fn a_topic_that_ends_in_a_transaction_drains() {
     seen.at_least(1).await;
     tokio::time::timeout(PATIENCE, bus.drain()).await.unwrap().unwrap();
     assert_eq!(runs(&seen.all()), [(7, 1)]);
+
+    // Other clients commit the marker's own offset, so this group never reads a record.
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(TOPIC, 0, Offset::Offset(1)).unwrap();
+    cluster.consumer("at-marker").commit(&list, CommitMode::Sync).unwrap();
+    let bus = cluster.bus().await;
+    listen(&bus, group("at-marker"), succeed).await;
+    cluster.commit_reaches("at-marker", TOPIC, 0, 2).await;
 }

@@ -1,6 +1,6 @@
 //! What the feed, the polling thread and the committing thread of one group share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -133,10 +133,27 @@ impl State {
     }
 
     pub fn disown(&mut self, key: Key) {
-        for (_, record) in self.partitions.remove(&key).into_iter().flat_map(|gone| gone.ready) {
-            self.ready -= 1;
-            self.ready_bytes -= record.body.len();
+        if let Some(gone) = self.partitions.remove(&key) {
+            self.forget(gone.ready);
         }
+    }
+
+    /// The log was cut short at `offset`. What lies below is still owed, and is not read again.
+    fn cut(&mut self, key: Key, offset: i64) {
+        let Some(partition) = self.partitions.get_mut(&key) else { return };
+        self.tenures += 1;
+        for place in self.held.entries.values_mut() {
+            if place.tenure == partition.tenure && place.offset < offset {
+                place.tenure = self.tenures;
+            }
+        }
+        let gone = partition.cut(offset, self.tenures);
+        self.forget(gone);
+    }
+
+    fn forget(&mut self, ready: VecDeque<(i64, Arc<Record>)>) {
+        self.ready -= ready.len();
+        self.ready_bytes -= ready.iter().map(|(_, record)| record.body.len()).sum::<usize>();
     }
 
     /// How full the read-ahead is, in percent.
@@ -146,7 +163,7 @@ impl State {
 
     pub fn push(&mut self, key: Key, offset: i64, record: Arc<Record>) {
         if self.partitions.get(&key).is_some_and(|partition| partition.is_rewound_to(offset)) {
-            self.own(key, offset, Vec::new());
+            self.cut(key, offset);
         }
         let size = record.body.len();
         if self.partitions.get_mut(&key).is_some_and(|partition| partition.push(offset, record)) {
@@ -214,4 +231,54 @@ fn delivery(receipt: Receipt, record: Arc<Record>, fate: Fate, now: i64) -> Deli
     };
     let wait = Duration::from_millis(due.saturating_sub(now).max(0) as u64);
     Delivery { history, attempt, wait, ..Delivery::new(receipt, record) }
+}
+
+/// The mock cluster neither truncates nor compacts a log.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: Key = (0, 0);
+
+    fn having_read(offsets: impl Iterator<Item = i64>) -> State {
+        let mut state = State::default();
+        state.own(KEY, 0, Vec::new());
+        offsets.for_each(|offset| state.push(KEY, offset, Arc::default()));
+        state
+    }
+
+    /// Gives the committed offset, and where the events that the commit let out come from.
+    fn commit_and_fetch(state: &mut State, count: usize) -> (i64, Vec<Place>) {
+        let partition = state.partitions.get_mut(&KEY).unwrap();
+        let snapshot = partition.snapshot(0);
+        partition.confirm(snapshot.reserved);
+        let batch = state.hand_out(Budget { count, bytes: 1 });
+        (snapshot.offset, batch.iter().map(|each| state.held.entries[&each.receipt]).collect())
+    }
+
+    #[test]
+    fn a_truncated_log_keeps_what_lies_below_the_cut() {
+        let mut state = having_read(0..10);
+        commit_and_fetch(&mut state, 3);
+        state.push(KEY, 8, Arc::default());
+        let (offset, places) = commit_and_fetch(&mut state, 100);
+        assert_eq!(offset, 0);
+        assert!(places.iter().map(|place| place.offset).eq(3..9));
+        assert_eq!(state.ready, 0);
+
+        state.push(KEY, 2, Arc::default());
+        let owned = state.held.entries.values().filter(|at| state.phase_of(at) == Phase::Owned);
+        let mut owned: Vec<_> = owned.map(|place| place.offset).collect();
+        owned.sort();
+        assert_eq!(owned, [0, 1]);
+    }
+
+    #[test]
+    fn a_compacted_log_takes_no_more_commits_than_a_full_one() {
+        for gap in [1, 1000] {
+            let mut state = having_read((0..400).map(|n| n * gap));
+            let sizes = [(); 3].map(|()| commit_and_fetch(&mut state, 1000).1.len());
+            assert_eq!(sizes, [16, 64, 256], "{gap}");
+        }
+    }
 }

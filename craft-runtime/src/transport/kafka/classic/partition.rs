@@ -9,9 +9,9 @@ use std::sync::Arc;
 use super::note::{Fate, Run};
 use crate::transport::Record;
 
-/// How many offsets a commit reserves. More save commits; fewer are suspected after a crash.
-const MIN_RESERVE: i64 = 16;
-const MAX_RESERVE: i64 = 4096;
+/// How many events a commit reserves. More save commits; fewer are suspected after a crash.
+const MIN_RESERVE: usize = 16;
+const MAX_RESERVE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -34,13 +34,12 @@ pub(super) struct Partition {
     pub ready: VecDeque<(i64, Arc<Record>)>,
     /// The offset that follows all that was read.
     read: i64,
-    has_read: bool,
     /// What the last owner's note says of events that are not handed out yet.
     inherited: VecDeque<Run>,
     /// Events below this offset are reserved.
     reserved: i64,
-    reserve: i64,
-    handed_since_snapshot: i64,
+    reserve: usize,
+    handed_since_snapshot: usize,
 }
 
 /// What one commit says of a partition.
@@ -59,7 +58,6 @@ impl Partition {
             open: BTreeMap::new(),
             ready: VecDeque::new(),
             read: start,
-            has_read: false,
             inherited: inherited.into(),
             reserved: start,
             reserve: MIN_RESERVE,
@@ -69,7 +67,13 @@ impl Partition {
 
     /// The offset that follows all that was handed out or skipped.
     fn next(&self) -> i64 {
-        self.ready.front().map_or(self.read, |(offset, _)| *offset)
+        self.after(0)
+    }
+
+    /// The offset that follows `count` more events. In a compacted topic they lie far apart.
+    fn after(&self, count: usize) -> i64 {
+        let unread = count.saturating_sub(self.ready.len()) as i64;
+        self.ready.get(count).map_or(self.read + unread, |(offset, _)| *offset)
     }
 
     fn inherited(&self, offset: i64) -> Fate {
@@ -82,9 +86,19 @@ impl Partition {
         offset < self.read
     }
 
+    /// Forgets `offset` and all that follows, and gives what of that was not handed out.
+    pub fn cut(&mut self, offset: i64, tenure: u64) -> VecDeque<(i64, Arc<Record>)> {
+        let gone = self.ready.split_off(self.ready.partition_point(|(at, _)| *at < offset));
+        self.open.split_off(&offset);
+        self.inherited.retain(|run| run.start < offset);
+        self.inherited.iter_mut().for_each(|run| run.end = run.end.min(offset));
+        (self.tenure, self.read, self.reserved) = (tenure, offset, self.reserved.min(offset));
+        gone
+    }
+
     /// `false` if the last owner was done with it.
     pub fn push(&mut self, offset: i64, record: Arc<Record>) -> bool {
-        (self.read, self.has_read, self.dirty) = (offset + 1, true, true);
+        (self.read, self.dirty) = (offset + 1, true);
         let wanted = self.inherited(offset) != Fate::Done;
         if wanted {
             self.ready.push_back((offset, record));
@@ -94,8 +108,8 @@ impl Partition {
 
     /// Moves past offsets that hold no record, such as the markers of transactions.
     pub fn skip_to(&mut self, position: i64) {
-        // Until a record has come, the client's position may be that of an earlier tenure.
-        if self.has_read && position > self.read {
+        // librdkafka forgets its position with the assignment, so this is no earlier tenure's.
+        if position > self.read {
             (self.read, self.dirty) = (position, true);
         }
     }
@@ -115,7 +129,7 @@ impl Partition {
     pub fn runs_low(&self) -> bool {
         self.phase == Phase::Owned
             && !self.ready.is_empty()
-            && self.reserved - self.next() <= self.reserve / 2
+            && self.reserved <= self.after(self.reserve / 2)
     }
 
     pub fn snapshot(&mut self, now: i64) -> Snapshot {
@@ -123,7 +137,7 @@ impl Partition {
         self.inherited.drain(..self.inherited.partition_point(|run| run.end <= next));
         let handed = std::mem::take(&mut self.handed_since_snapshot);
         self.reserve = (handed * 4).clamp(MIN_RESERVE, MAX_RESERVE);
-        let reserved = if self.phase == Phase::Owned { next + self.reserve } else { next };
+        let reserved = if self.phase == Phase::Owned { self.after(self.reserve) } else { next };
         (self.reserved, self.dirty) = (self.reserved.min(reserved), false);
 
         let left = self.phase == Phase::Left;
