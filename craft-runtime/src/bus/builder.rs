@@ -112,7 +112,8 @@ impl BusBuilder {
 
     fn build(self, publisher: Arc<dyn Publisher>, subscriber: Option<Arc<dyn Subscriber>>) -> Bus {
         let consumer = self.consumer.filter(|name| !name.is_empty()).unwrap_or_else(|| {
-            format!("{}-{:06x}", gethostname::gethostname().display(), fastrand::u32(..1 << 24))
+            let host = hostname::get().unwrap_or_default();
+            format!("{}-{:06x}", host.display(), fastrand::u32(..1 << 24))
         });
         let context = Context {
             source: self.source,

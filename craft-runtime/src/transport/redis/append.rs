@@ -133,7 +133,7 @@ impl Appender {
         };
         let refusals = self.pipeline(&mut raw, place, load).await;
         let refusals = refusals.map_err(|error| dial::unreachable(address, error))?;
-        if refusals.len() < load.len() && replication::is_awaited(&link.config) {
+        if refusals.len() < load.len() && replication::is_awaited(link) {
             Box::pin(replication::wait(link, address, &mut raw)).await?;
         }
         if refusals.values().any(Refusal::is_outage) {

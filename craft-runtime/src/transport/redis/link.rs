@@ -10,7 +10,7 @@ use redis::{Cmd, FromRedisValue, Pipeline, Value, cmd};
 use tokio::sync::OnceCell;
 
 use super::config::{Address, Config};
-use super::{dial, sentinel};
+use super::{dial, replication, sentinel};
 use crate::sync::lock;
 use crate::transport::TransportError;
 
@@ -19,6 +19,7 @@ const MAX_REDIRECTS: usize = 4;
 pub(super) struct Link {
     pub config: Config,
     pub failover: sentinel::Watch,
+    pub census: replication::Census,
     servers: Mutex<Servers>,
 }
 
@@ -83,7 +84,7 @@ impl Link {
     pub fn new(config: Config) -> Self {
         let seeds = if config.sentinel.is_some() { Vec::new() } else { config.nodes.clone() };
         let servers = Mutex::new(Servers { seeds, ..Servers::default() });
-        Self { config, failover: sentinel::Watch::default(), servers }
+        Self { config, failover: sentinel::Watch::default(), census: Default::default(), servers }
     }
 
     pub async fn connect_to_any(&self) -> Result<MultiplexedConnection, TransportError> {

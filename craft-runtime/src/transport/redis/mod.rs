@@ -53,6 +53,9 @@ impl Redis {
         // An ACL may forbid INFO, and then there is nothing to check.
         if let Ok(info) = cmd("INFO").query_async(&mut connection).await {
             check_server(&info)?;
+            if info.get("cluster_enabled") == Some(1) {
+                link.census.get_or_init(Default::default);
+            }
         }
         Ok(Self { writer: Arc::new(Writer::new(link.clone())), link })
     }

@@ -1,22 +1,47 @@
 //! Redis replicates after it replies, so a failover would lose what only the old primary has.
-//! A publish waits for the URL's `replicas`; under Sentinel, by default, for every healthy one.
+//! A publish waits for the URL's `replicas`; by default, under Sentinel and on a Cluster, for every
+//! healthy one.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use redis::{InfoDict, cmd, pipe};
 use tokio::time::Instant;
 
-use super::config::{Address, Config};
+use super::config::Address;
 use super::link::Link;
 use super::raw::{Raw, Token, split_error};
 use super::{dial, sentinel};
+use crate::sync::lock;
 use crate::transport::TransportError;
 
-/// Sentinel's view is looked at again after this long.
+/// How many replicas there are is looked at again after this long.
 const STEP: Duration = Duration::from_millis(100);
 
-pub(super) fn is_awaited(config: &Config) -> bool {
-    config.sentinel.is_some() || config.replicas.is_some()
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+/// On a Cluster: how many replicas each primary has online, and when it said so.
+pub(super) type Census = OnceLock<Mutex<HashMap<Address, (Instant, usize)>>>;
+
+pub(super) fn is_awaited(link: &Link) -> bool {
+    link.config.sentinel.is_some() || link.config.replicas.is_some() || link.census.get().is_some()
+}
+
+async fn online_replicas(link: &Link, address: &Address) -> Result<usize, TransportError> {
+    let Some(census) = link.census.get() else { return Ok(0) };
+    if let Some((_, count)) = lock(census).get(address).filter(|(at, _)| at.elapsed() < FRESH_FOR) {
+        return Ok(*count);
+    }
+    let server = link.server_at(address.clone()).await?;
+    let reply =
+        link.send(&server, pipe().add_command(cmd("INFO").arg("replication").take())).await?;
+    let info: InfoDict =
+        redis::from_redis_value_ref(&reply[0]).map_err(|e| dial::unreachable(address, e))?;
+    let replicas = (0..).map_while(|index| info.get::<String>(&format!("slave{index}")));
+    let count = replicas.filter(|replica| replica.contains("state=online")).count();
+    lock(census).insert(address.clone(), (Instant::now(), count));
+    Ok(count)
 }
 
 /// Waits until the replicas have all that was written on `raw`.
@@ -31,10 +56,13 @@ pub(super) async fn wait(
         if view.as_ref().is_some_and(|view| view.primary != *address) {
             return Err(TransportError::transient("Sentinel has named another primary"));
         }
-        let Some(wanted @ 1..) = link.config.replicas.or(view.map(|view| view.replicas_to_await))
-        else {
-            return Ok(());
+        let wanted = match link.config.replicas.or(view.map(|view| view.replicas_to_await)) {
+            Some(wanted) => wanted,
+            None => online_replicas(link, address).await?,
         };
+        if wanted == 0 {
+            return Ok(());
+        }
         raw.queue(&[
             b"WAIT",
             wanted.to_string().as_bytes(),

@@ -188,3 +188,30 @@ async fn a_cluster_slot_moves_under_load() {
     .await;
     assert!(to.run::<usize>(&format!("XLEN {STREAM}")).await > 100);
 }
+
+#[tokio::test]
+async fn on_a_cluster_a_publish_waits_for_the_replicas_that_are_online() {
+    let buses = [free_port(), free_port()];
+    let config =
+        |port| format!("cluster-enabled yes\ncluster-port {port}\nrepl-diskless-sync-delay 0");
+    let primary = RedisServer::start_with(&config(buses[0])).await;
+    let mut replica = RedisServer::start_with(&config(buses[1])).await;
+    primary.run::<()>("CLUSTER ADDSLOTSRANGE 0 16383").await;
+    primary.run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", replica.port, buses[1])).await;
+    let follow = ("CLUSTER", "REPLICATE", primary.run::<String>("CLUSTER MYID").await);
+    eventually("it follows", async || replica.try_run::<()>(&follow).await.is_ok()).await;
+    eventually("it is online", async || {
+        let (info, cluster): (String, String) =
+            (primary.run("INFO").await, primary.run("CLUSTER INFO").await);
+        info.contains("state=online") && cluster.contains("state:ok")
+    })
+    .await;
+
+    let bus = connect(&format!("{}?timeout=3s", primary.url())).await;
+    add(&bus, 0..1).await;
+    replica.process.signal("STOP");
+    let error = shop::Added.publish(&bus, &item(1)).await.unwrap_err();
+    assert!(error.to_string().contains("fewer than 1 replica"), "{error}");
+    replica.process.kill();
+    add(&bus, 2..3).await;
+}

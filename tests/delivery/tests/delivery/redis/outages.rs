@@ -146,9 +146,11 @@ async fn an_idle_read_blocks_without_error_and_holds_up_no_publish() {
 async fn shutdown_ends_while_redis_is_frozen_and_says_what_is_unsettled() {
     let (redis, bus) = server_and_bus().await;
     let (frozen, gate) = tokio::sync::watch::channel(false);
-    let seen =
-        listen_with(&bus, GROUP, async move |_| Ok(drop(gate.clone().wait_for(|f| *f).await?)))
-            .await;
+    let seen = listen_with(&bus, GROUP, async move |_| {
+        gate.clone().wait_for(|frozen| *frozen).await?;
+        Ok(())
+    })
+    .await;
     add(&bus, 0..1).await;
     seen.at_least(1).await;
     redis.process.signal("STOP");
