@@ -52,6 +52,15 @@ impl DurableInfo {
         Duration::from_nanos(nanos.unwrap_or_default()).max(Duration::from_millis(10))
     }
 
+    /// The sequence number up to which the group has settled everything.
+    pub fn settled(&self) -> u64 {
+        let before_start = self.limit("opt_start_seq").map_or(0, |start| start - 1);
+        match self.num_ack_pending {
+            0 => self.delivered.stream_seq,
+            _ => self.ack_floor.stream_seq.max(before_start),
+        }
+    }
+
     /// A limit, if it is set.
     pub fn limit(&self, name: &str) -> Option<u64> {
         limit(&self.config, name)
@@ -96,10 +105,10 @@ impl Durable {
         let plan = BTreeSet::from_iter(group.topics.iter().map(|topic| topic.name.to_string()));
         let Some(info) = self.info().await? else {
             let config = self.new_config(group, &plan, adjust)?;
-            self.verify(&config)?;
+            self.verify(&config, group)?;
             return Ok(Change::Create(config));
         };
-        self.verify(&info.config)?;
+        self.verify(&info.config, group)?;
         let (filter, mut config) = (info.filter(), info.config.clone());
         if (filter.is_empty() || !filter.is_subset(&plan)) && !group.settings.allow_narrowing {
             let filter = match filter.is_empty() {
@@ -166,9 +175,10 @@ impl Durable {
         Ok(config)
     }
 
-    /// Refuses settings under which events would be lost.
-    fn verify(&self, config: &Value) -> Result<(), TransportError> {
+    /// Refuses settings under which events would be lost, held up or out of order.
+    fn verify(&self, config: &Value, group: &GroupSpec) -> Result<(), TransportError> {
         let Self { stream, name, .. } = self;
+        let steps = config["backoff"].as_array().map_or(&[][..], Vec::as_slice);
         let replace = format!("remove it (`nats consumer rm {stream} {name}`) or rename the group");
         let edit = |flag| format!("lift that (`nats consumer edit {stream} {name} {flag}=-1`)");
         let (fault, cure) = if config["deliver_subject"].as_str().is_some_and(|to| !to.is_empty()) {
@@ -183,6 +193,10 @@ impl Durable {
         } else if limit(config, "max_ack_pending") == Some(1) {
             let fault = "has max_ack_pending 1, so one failing event would stall it";
             (fault.into(), edit("--max-pending") + " and keep order with `Group::ordered()`")
+        } else if group.ordered && steps.iter().any(|step| *step != steps[0]) {
+            let fault = "has a backoff, under which later events would overtake those that an \
+                         ordered group's reader left behind";
+            (fault.into(), replace)
         } else {
             return Ok(());
         };

@@ -67,7 +67,7 @@ impl DurableFeed {
             seat: group.ordered.then(|| Seat::new(bucket, group, lease)),
             stray_logged: Mutex::default(),
             standing_by: group.ordered.into(),
-            holding: Holding::new(lease).into(),
+            holding: Holding::new(lease, group.ordered).into(),
             replicas: Replicas::new(bucket, group, lease),
             answering: AsyncMutex::default(),
             tidied: AtomicBool::default(),

@@ -16,6 +16,7 @@ pub(super) struct Holding {
     /// Not yet given to the engine.
     ready: VecDeque<(Receipt, Message)>,
     ack_wait: Duration,
+    ordered: bool,
     last_turn: u64,
     /// The place in the stream of the last message to arrive.
     pub last_sequence: u64,
@@ -41,9 +42,9 @@ enum Phase {
 }
 
 impl Holding {
-    pub fn new(ack_wait: Duration) -> Self {
+    pub fn new(ack_wait: Duration, ordered: bool) -> Self {
         let (held, ready) = Default::default();
-        Self { held, ready, ack_wait, last_turn: 0, last_sequence: 0, gap: None }
+        Self { held, ready, ack_wait, ordered, last_turn: 0, last_sequence: 0, gap: None }
     }
 
     /// Holds messages that the server sent no earlier than `sent`.
@@ -171,15 +172,19 @@ impl Holding {
 
     /// The server cannot be asked who holds a message, so one is lost once its time has run out.
     pub fn expire(&mut self) {
-        let (now, ack_wait) = (Instant::now(), self.ack_wait);
+        let (now, ack_wait, mut any) = (Instant::now(), self.ack_wait, false);
         for lease in self.held.entries.values_mut() {
             if lease.phase == Phase::Held && now - lease.renewed > ack_wait {
-                (lease.phase, self.gap) = (Phase::Lost, Some(now));
+                (lease.phase, self.gap, any) = (Phase::Lost, Some(now), true);
             }
+        }
+        // What came later has time left, and would overtake the lost event.
+        if any && self.ordered {
+            self.lose_all();
         }
     }
 
-    /// Another replica has become the reader.
+    /// Gives up everything, as when another replica has become the reader.
     pub fn lose_all(&mut self) {
         let held = self.held.entries.values_mut().filter(|lease| lease.phase == Phase::Held);
         held.for_each(|lease| lease.phase = Phase::Lost);

@@ -36,10 +36,15 @@ impl DurableFeed {
             None => (self.recreate(&mut seen).await?, true),
         };
         // After a restart, the server gives the time at which it wrote the durable's file.
-        if was_gone || (info.created - seen.durable.created).num_seconds() != 0 {
+        let is_replaced = was_gone || (info.created - seen.durable.created).num_seconds() != 0;
+        if is_replaced {
             self.holding().void_all();
         }
-        seen.durable = info.clone();
+        // Until its first ack, a durable's floor is 0 and not the place where it started.
+        let before = std::mem::replace(&mut seen.durable, info.clone());
+        if !is_replaced && before.ack_floor.consumer_seq == 0 && info.ack_floor.stream_seq == 0 {
+            seen.durable.ack_floor.stream_seq = before.settled();
+        }
         Ok(info)
     }
 
@@ -52,13 +57,15 @@ impl DurableFeed {
             )));
         }
         let now = link.stream_info(stream).await?.ok_or(Fault::NoResponders)?;
-        let settled = match seen.durable.num_ack_pending {
-            0 => seen.durable.delivered.stream_seq,
-            _ => seen.durable.ack_floor.stream_seq,
-        };
+        let settled = seen.durable.settled();
         let is_new = now.created != seen.stream_created || now.state.last_seq < settled;
         let after = if is_new { 0 } else { settled };
-        let made = self.durable.create(&resuming(&seen.durable.config, after)).await?;
+        // A work queue holds only what is unsettled, and must be read from its start.
+        let config = match now.config["retention"] == "workqueue" {
+            true => seen.durable.config.clone(),
+            false => resuming(&seen.durable.config, after),
+        };
+        let made = self.durable.create(&config).await?;
         tracing::warn!(group = name, stream, after, "the durable was gone, and is created again");
         seen.stream_created = now.created;
         match made {

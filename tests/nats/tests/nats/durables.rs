@@ -117,6 +117,17 @@ async fn a_durable_that_could_lose_or_stall_events_is_refused() {
 }
 
 #[tokio::test]
+async fn an_ordered_group_refuses_a_durable_with_a_growing_backoff() {
+    let nats = Nats::start().await;
+    let backoff = [3_000_000_000_u64, 60_000_000_000];
+    nats.create_durable(json!({ "filter_subject": "orders.Placed", "backoff": backoff })).await;
+    let bus = nats.bus().await;
+    record(Placed, &bus, LEDGER.ordered());
+    assert_says(bus.start().await, &["has a backoff", "nats consumer rm"]);
+    listen(&nats.bus().await, LEDGER).await;
+}
+
+#[tokio::test]
 async fn the_clients_own_settings_apply_to_a_new_durable_and_are_checked() {
     let nats = Nats::start().await;
     nats.place(0..3).await;

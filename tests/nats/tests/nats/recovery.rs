@@ -1,13 +1,16 @@
 //! A running bus outlives its durable, its bucket, its stream, its connection and its server.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use craft_runtime::prelude::*;
 use craft_runtime::testing::Seen;
 use craft_runtime::{Event, Start};
 use craft_test_support::{Proxy, eventually};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
+use crate::fixture::async_nats::jetstream::stream::{Config, RetentionPolicy};
 use crate::fixture::*;
 
 async fn all_of(seen: &Seen<Event<Value>>, count: u64) -> Vec<u64> {
@@ -28,6 +31,42 @@ async fn a_deleted_durable_is_created_again_where_it_was() {
     nats.stream().await.delete_consumer("ledger").await.unwrap();
     nats.place(10..20).await;
     assert_eq!(all_of(&seen, 20).await, Vec::from_iter(0..20));
+}
+
+#[tokio::test]
+async fn a_deleted_durable_of_a_work_queue_is_created_again() {
+    let nats = Nats::empty().await;
+    let config =
+        Config { retention: RetentionPolicy::WorkQueue, ..stream_config(STREAM, &["orders.>"]) };
+    nats.context.create_stream(config).await.unwrap();
+    let bus = nats.bus().await;
+    let seen = listen(&bus, LEDGER).await;
+    nats.place(0..5).await;
+    bus.drain().await.unwrap();
+    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.place(5..10).await;
+    all_of(&seen, 10).await;
+}
+
+#[tokio::test]
+async fn a_durable_that_is_deleted_before_its_first_ack_does_not_go_back_past_its_start() {
+    let nats = Nats::start().await;
+    nats.place(100..105).await;
+    let (bus, seen) = (nats.bus().await, Seen::new());
+    let record = seen.clone();
+    let later = move |event| async move {
+        record.push(event);
+        Err(Failure::redeliver_after(Duration::from_hours(1)))
+    };
+    Placed.subscribe(&bus, LEDGER.start(Start::New), later).unwrap();
+    bus.start().await.unwrap();
+    nats.place(0..1).await;
+    seen.at_least(1).await;
+    // The group looks at its durable once in each renewal.
+    let mut renewals = nats.client.subscribe("$KV.craft-ORDERS.replica.>").await.unwrap();
+    renewals.by_ref().take(2).count().await;
+    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    assert_eq!(numbers(&seen.at_least(2).await), [0, 0]);
 }
 
 #[tokio::test]
@@ -115,4 +154,33 @@ async fn an_ordered_group_never_skips_what_a_broken_connection_lost() {
         assert!(number <= next, "{number} was handled before {next}");
         next = next.max(number + 1);
     }
+}
+
+#[tokio::test]
+async fn an_ordered_group_that_loses_a_waiting_event_does_not_run_the_next_of_its_key() {
+    const LEASE: Duration = Duration::from_secs(12);
+    let nats = Nats::start().await;
+    let (bus, seen) = (nats.bus().await, Seen::new());
+    let record = seen.clone();
+    let first_fails = move |event: Event<Value>| async move {
+        if *event == 0 && event.attempt() == 1 {
+            return Err("not yet".into());
+        }
+        record.push(event);
+        Ok(())
+    };
+    let group = LEDGER.ordered().lease(LEASE).redelivery_delays(&[LEASE]);
+    Placed.subscribe(&bus, group, first_fails).unwrap();
+    bus.start().await.unwrap();
+    let mut answers = nats.client.subscribe("$JS.ACK.>").await.unwrap();
+    Placed.publish(&bus, &json!(0)).await.unwrap();
+    answers.next().await.unwrap();
+    let renewed = Instant::now();
+    tokio::time::sleep(LEASE / 8).await;
+    Placed.publish(&bus, &json!(1)).await.unwrap();
+    eventually("both are held", async || bus.health().groups[0].in_flight == 2).await;
+
+    // The process stalls until the first lease has run out, but not the second.
+    std::thread::sleep((LEASE + Duration::from_millis(20)).saturating_sub(renewed.elapsed()));
+    assert_eq!(numbers(&seen.at_least(2).await)[..2], [0, 1]);
 }

@@ -57,16 +57,6 @@ impl Found {
         all.find(|found| found.group == *group).ok_or_else(|| group.missing())
     }
 
-    /// The sequence number up to which the group has settled everything.
-    fn settled(&self) -> u64 {
-        let info = &self.consumer.info;
-        let before_start = info.limit("opt_start_seq").map_or(0, |start| start - 1);
-        match info.num_ack_pending {
-            0 => info.delivered.stream_seq,
-            _ => info.ack_floor.stream_seq.max(before_start),
-        }
-    }
-
     /// `None` if no craft service has read this stream. Looking must not create it.
     async fn bucket(&self) -> Result<Option<Bucket>, Fault> {
         let bucket = Bucket::of(&self.durable.link, &self.durable.stream);
@@ -93,7 +83,7 @@ impl Found {
         let (Durable { link, stream, .. }, info) = (&self.durable, &self.consumer.info);
         let mut times = Vec::new();
         for topic in self.group.topics.iter().filter(|_| info.num_ack_pending > 0) {
-            times.extend(link.stored_after(stream, topic, self.settled()).await?.map(|it| it.time));
+            times.extend(link.stored_after(stream, topic, info.settled()).await?.map(|it| it.time));
         }
         let now = scout::stream_info(link, stream).await?.now;
         Ok(Backlog {
@@ -122,7 +112,7 @@ impl Found {
         if target >= info.delivered.stream_seq {
             return Ok(0);
         }
-        let after = target.min(self.settled());
+        let after = target.min(info.settled());
         let again = self.count_after(after).await?;
         let again = again.saturating_sub(self.count_after(info.delivered.stream_seq).await?);
         if dry_run {
