@@ -67,7 +67,7 @@ impl Design {
             named(name).map(|found| format!("`{name}@{}`", found.major())).collect();
         let message = match major {
             _ if choices.is_empty() => {
-                format!("the design has no contract `{name}`{}", self.hint(name))
+                format!("the design has no contract `{name}`{}", self.hint(name, major))
             }
             Some(major) => format!("`{name}` has no major {major}; use {}", choices.join(" or ")),
             None => format!("`{name}` has several majors; use {}", choices.join(" or ")),
@@ -75,18 +75,35 @@ impl Design {
         Err(Error::UnknownContract(printable(&message)))
     }
 
-    fn hint(&self, name: &str) -> String {
+    fn hint(&self, name: &str, major: Option<u32>) -> String {
         const LISTED: usize = 10;
         let event_name = name.rsplit('.').next().unwrap_or(name);
         let by_event = self.contracts().find(|contract| contract.event.name == event_name);
         let names = || self.contracts().map(|contract| contract.name());
         match by_event.map(|found| found.name()).or_else(|| suggest::nearest(name, names())) {
-            Some(nearest) => format!("; did you mean `{nearest}`?"),
+            Some(nearest) => {
+                let majors = self.contracts().filter(|found| found.name() == nearest);
+                let major = major.or(by_event.map(|found| found.major()));
+                let meant =
+                    majors.max_by_key(|found| (Some(found.major()) == major, found.major()));
+                let meant = meant.map(|found| self.accepted_name(found)).unwrap_or_default();
+                format!("; did you mean `{meant}`?")
+            }
             None if names().len() == 0 => "; it declares no events".to_owned(),
             None => {
                 let more = if names().len() > LISTED { " and more" } else { "" };
-                format!("; it has {}{more}", names().take(LISTED).collect::<Vec<_>>().join(", "))
+                let listed = self.contracts().take(LISTED).map(|found| self.accepted_name(found));
+                format!("; it has {}{more}", listed.collect::<Vec<_>>().join(", "))
             }
+        }
+    }
+
+    /// What [`contract`](Self::contract) finds `contract` by.
+    fn accepted_name(&self, contract: Contract<'_>) -> String {
+        let name = contract.name();
+        match self.contracts().filter(|other| other.name() == name).count() {
+            1 => name.to_owned(),
+            _ => format!("{name}@{}", contract.major()),
         }
     }
 }

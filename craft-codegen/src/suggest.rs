@@ -4,7 +4,7 @@
 const MAX_LENGTH: usize = 100;
 
 /// The nearest of `known`, if it is near enough. Ties go to the first in the alphabet.
-pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > MAX_LENGTH {
         return None;
     }

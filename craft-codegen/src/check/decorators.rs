@@ -1,5 +1,7 @@
 //! Which decorators there are, where each can stand, and how to read their arguments.
 
+use craft_core::generated::Format;
+
 use super::Checker;
 use crate::model::Docs;
 use crate::source::Span;
@@ -68,6 +70,20 @@ const CATALOGUE: &[(&[Place], &[&str])] = {
     ]
 };
 
+/// What to write for a decorator that other validators have.
+fn our_spelling(name: &str) -> Option<String> {
+    let bound =
+        |ours| format!("`@{ours}` for a number, `@{name}Length` or `@{name}Items` for a size");
+    match name {
+        "min" => Some(bound("gte")),
+        "max" => Some(bound("lte")),
+        _ => Format::ALL
+            .iter()
+            .any(|(_, format)| *format == name)
+            .then(|| format!("`@format({name})`")),
+    }
+}
+
 /// The decorators of one item that are known, in their place and not repeated.
 pub(super) struct Decorators<'a> {
     pub all: Vec<&'a Decorator<'a>>,
@@ -122,7 +138,11 @@ impl<'a> Checker<'a> {
                     let known = CATALOGUE.iter().flat_map(|(_, names)| names.iter());
                     let known: Vec<_> = known.map(|name| format!("@{name}")).collect();
                     let known = known.iter().map(String::as_str);
-                    self.findings.unknown(span, "decorator", &format!("@{name}"), known);
+                    let error =
+                        self.findings.unknown(span, "decorator", &format!("@{name}"), known);
+                    if let Some(ours) = our_spelling(name) {
+                        error.help(format!("use {ours}"));
+                    }
                 }
             },
         }

@@ -13,14 +13,19 @@ const MAX_TYPE_DEPTH: usize = 16;
 const MAX_TYPE_SIZE: usize = 1000;
 
 /// What people write for a type that goes by another name here.
-const FOREIGN_NAMES: [(&[&str], &str); 9] = [
+const FOREIGN_NAMES: [(&[&str], &str); 14] = [
     (&["float", "double", "number", "decimal", "f64"], "`float64`"),
     (&["integer", "long", "i64"], "`int64`"),
     (&["i32"], "`int32`"),
     (&["boolean"], "`bool`"),
     (&["str", "text"], "`string`"),
     (&["time", "timestamp"], "`datetime`"),
-    (&["uuid", "date", "email", "url"], "`string` with a `@format`"),
+    (&["uuid", "Uuid", "UUID"], "`string @format(uuid)`"),
+    (&["date", "Date"], "`string @format(date)`, or `datetime` for an instant"),
+    (&["email"], "`string @format(email)`"),
+    (&["url"], "`string @format(url)`"),
+    (&["Vec", "List", "Array"], "`T[]` for an array of `T`"),
+    (&["Option", "Optional"], "`T?` for an optional `T`"),
     (&["duration"], "an integer, with its unit in the field's name"),
     (&["object", "json"], "`any`, a `map` or a declared type"),
 ];

@@ -127,7 +127,17 @@ fn help(rest: &str, token: &str, line: &str, expected: &[&str]) -> Option<String
         _ if expects("a name") && token.starts_with(|c: char| c.is_ascii_lowercase()) => {
             return Some(format!("`{token}` is a keyword: choose another name"));
         }
-        _ if expects(DECLARATION) || expects("`payload`") => {
+        _ if expects("`payload`") && nearest(token, ["payload"]).is_some() => {
+            "did you mean `payload`?"
+        }
+        // Only after an event's payload can nothing but `}` follow.
+        _ if token.starts_with(char::is_alphabetic)
+            && (expects("`payload`")
+                || (expected == ["`}`"] && !DECLARATIONS.contains(&token))) =>
+        {
+            "an event has no fields: declare a type, and write `payload T`"
+        }
+        _ if expects(DECLARATION) => {
             let keyword = nearest(token, DECLARATIONS.into_iter().chain(["payload"]))?;
             return (keyword != token).then(|| format!("did you mean `{keyword}`?"));
         }

@@ -7,6 +7,8 @@ pub mod graph;
 pub mod init;
 mod revision;
 
+pub use crate::suggest::nearest;
+
 use crate::model::{Body, Model, Rule, Type};
 
 impl Model {

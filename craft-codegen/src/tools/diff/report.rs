@@ -8,8 +8,16 @@ use crate::Design;
 use crate::diagnostic::{Findings, counted, printable};
 use crate::source::Span;
 
-const NEW_MAJOR: &str =
-    "declare the changed event beside the old one, with a new major in `@version`";
+/// Without `@contract`, an event of another name would be another contract.
+fn new_major(identities: &[String]) -> String {
+    let mut names = identities.iter().filter_map(|identity| Some(identity.rsplit_once('@')?.0));
+    let only = names.next().filter(|first| names.all(|name| name == *first));
+    format!(
+        "declare the changed event beside the old one, with `@contract({:?})` and a new major in \
+         `@version`",
+        only.unwrap_or("<the contract>")
+    )
+}
 
 pub(super) fn assemble(old: &Design, new: &Design, mut findings: Vec<Finding>) -> Diff {
     let sources: Vec<_> = new.sources.files.iter().chain(&old.sources.files).collect();
@@ -22,6 +30,7 @@ pub(super) fn assemble(old: &Design, new: &Design, mut findings: Vec<Finding>) -
     {
         let source = sources[span.file];
         let more_contracts = found.contracts.len() > CONTRACTS_NAMED;
+        let new_major = new_major(&found.contracts);
         found.contracts.truncate(CONTRACTS_NAMED);
         let change = changes.push_mut(Change {
             breaks_old_listeners: found.breaks.old,
@@ -29,8 +38,8 @@ pub(super) fn assemble(old: &Design, new: &Design, mut findings: Vec<Finding>) -
             safe_way: (found.breaks != Breaks::NOBODY).then(|| match found.advice {
                 // For an event that is gone, a new major is no alternative.
                 Some(advice) if found.spans.new.is_none() => advice,
-                Some(advice) => format!("{advice}; or {NEW_MAJOR}"),
-                None => NEW_MAJOR.to_owned(),
+                Some(advice) => format!("{advice}; or {new_major}"),
+                None => new_major,
             }),
             message: found.message,
             contracts: found.contracts,

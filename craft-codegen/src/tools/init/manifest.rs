@@ -98,6 +98,22 @@ impl Manifest {
         Ok(())
     }
 
+    /// Like [`add`](Self::add), but a new dependency comes without its default features.
+    pub fn add_lean(
+        &mut self,
+        table: &str,
+        name: &str,
+        version: &str,
+        features: &[&str],
+    ) -> Result<(), Error> {
+        let dependencies = self.document.entry(table).or_insert_with(toml_edit::table);
+        if let Some(dependencies) = dependencies.as_table_like_mut() {
+            let lean = [("version", Value::from(version)), ("default-features", false.into())];
+            dependencies.entry(name).or_insert(InlineTable::from_iter(lean).into());
+        }
+        self.add(table, name, ("version", version), features)
+    }
+
     pub fn save(&self) -> Result<(), Error> {
         output::replace(&self.path, &self.document.to_string())
     }

@@ -79,8 +79,9 @@ pub fn init(folder: impl AsRef<Path>, origin: &Origin) -> Result<Initialized, Er
     if !has_other_script {
         manifest.add_craft("build-dependencies", "craft-codegen", &origin)?;
     }
-    let tokio_table = if is_new { "dependencies" } else { "dev-dependencies" };
-    manifest.add(tokio_table, "tokio", ("version", "1"), &["macros", "rt-multi-thread"])?;
+    let main_table = if is_new { "dependencies" } else { "dev-dependencies" };
+    manifest.add(main_table, "tokio", ("version", "1"), &["macros", "rt-multi-thread"])?;
+    manifest.add_lean(main_table, "tracing-subscriber", "0.3", &["fmt"])?;
     manifest.add("dev-dependencies", "insta", ("version", "1"), &["json"])?;
     manifest.save()?;
 

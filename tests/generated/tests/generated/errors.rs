@@ -48,6 +48,9 @@ fn syntax() {
         type A { a uint64 @lt(9223372036854775808) } => must fit int64
         service S { @timeout(1h30m) get A / {} } => one unit
         service S { get A /a/ {} } => does not end in `/`
+        event E { id string } => declare a type, and write `payload T`
+        type P {} event E { payload P  id string } => declare a type, and write `payload T`
+        event E { paylod P } => did you mean `payload`?
         event E {} => expected `payload`, found `}`
         type P {} event E { payload P payload P } => exactly one payload
         service S { event E { payload P } } => move it to the top level
@@ -72,6 +75,10 @@ fn packages_and_names() {
         type A<T, T> {} => duplicate type parameter
         type A { a Adress } type Address {} => unknown type `Adress` & did you mean `Address`?
         type A { a float } => use `float64`
+        type A { a Vec<string> } => use `T[]`
+        type A { a Option<int> } => use `T?`
+        type A { a date } => use `string @format(date)`
+        type A { a uuid } => use `string @format(uuid)`
         type A { a object } => use `any`
         type A { a B }\n---\npackage b type B {} => did you mean `b.B`?
         type A { a shred.B }\n---\npackage shared type B {} => unknown package & did you mean `shared`?
@@ -131,6 +138,9 @@ fn decorators() {
     errors(
         r#"
         type A { a string @minLenght(1) } => unknown decorator & did you mean `@minLength`?
+        type A { a int @min(1) } => use `@gte` & `@minLength`
+        type A { a int @max(1) } => use `@lte` & `@maxItems`
+        type A { a string @email } => use `@format(email)`
         service S { @tag(a) get A {} } => did you mean `@tags`?
         @minLength(1) type A {} => cannot be put on a type & a field or a scalar
         @deprecated enum E { A } => cannot be put on an enum

@@ -138,6 +138,8 @@ fn a_contract_is_found_by_name_and_major() {
     let error = |name| design.contract(name).unwrap_err().to_string();
     assert_eq!(error("order"), "`order` has several majors; use `order@1` or `order@2`");
     assert_eq!(error("order@3"), "`order` has no major 3; use `order@1` or `order@2`");
+    assert!(error("ordr").ends_with("did you mean `order@2`?"));
+    assert!(error("ordr@1").ends_with("did you mean `order@1`?"));
     assert_eq!(error("Paid"), "the design has no contract `Paid`; did you mean `shop.Paid`?");
     assert_eq!(
         error("shop.Piad"),
