@@ -9,9 +9,22 @@ use craft_codegen::Design;
 /// Far above what any broker takes in one message.
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 
-/// Loads a design and shows its warnings.
+/// Refuses the default folder if it is missing, and says to pass `argument`.
+pub fn folder<'a>(root: &'a Path, argument: &str) -> Result<&'a Path, String> {
+    if root == Path::new("design") && matches!(root.try_exists(), Ok(false)) {
+        return Err(format!("there is no folder `design` here; pass the design's as {argument}"));
+    }
+    Ok(root)
+}
+
+/// Loads the design of `--design`.
+pub fn design_option(root: &Path) -> Result<Design, Box<dyn Error>> {
+    Ok(Design::load(folder(root, "--design DIR")?)?)
+}
+
+/// Loads the design of `DIR` and shows its warnings.
 pub fn design(root: &Path) -> Result<Design, Box<dyn Error>> {
-    let design = Design::load(root)?;
+    let design = Design::load(folder(root, "DIR")?)?;
     if let Some(warnings) = design.warnings() {
         writeln!(anstream::stderr(), "{warnings:#}")?;
     }

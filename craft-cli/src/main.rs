@@ -8,6 +8,7 @@ mod input;
 mod payloads;
 mod terminal;
 mod time;
+mod topic;
 
 use std::error::Error;
 use std::io::{self, Write};

@@ -87,6 +87,10 @@ fn check() {
     let folder = shop();
     folder.passes("craft check", "design is valid: 1 event");
     folder.fails("craft check elsewhere", "cannot read elsewhere");
+    for line in ["check", "fmt"] {
+        folder.fails(&format!("cd design; craft {line}"), "pass the design's as DIR");
+    }
+    folder.fails("cd design; craft validate shop.Placed", "as --design DIR");
     folder.run("craft check --nonsense", "", 2, "Usage");
     folder.write("design/shop.craft", &DESIGN.replace("string", "strng"));
     let printed = folder.fails("craft check", "--> design/shop.craft:4:5");
@@ -191,6 +195,9 @@ fn graph() {
 fn init_makes_a_service_that_runs_and_passes() {
     let folder = Folder::with(&[]);
     folder.passes("craft init billing", "created billing/design/orders.craft");
+    let logger =
+        r#"tracing-subscriber = { version = "0.3", default-features = false, features = ["fmt"] }"#;
+    assert!(folder.read("billing/Cargo.toml").contains(logger));
     folder.lock("billing");
     folder.passes("cd billing; cargo run", "received Order { order_id: \"order-1\", total: 1250 }");
     let printed = folder.passes("cd billing; cargo test", "test plan ... ok");

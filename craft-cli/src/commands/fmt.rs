@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use craft_codegen::tools::fmt;
 
-use crate::{Outcome, passed, report};
+use crate::{Outcome, input, passed, report};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +17,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let found = if self.check { fmt::check(&self.dir)? } else { fmt::write(&self.dir)? };
+        let dir = input::folder(&self.dir, "DIR")?;
+        let found = if self.check { fmt::check(dir)? } else { fmt::write(dir)? };
         let verb = if self.check { "not formatted:" } else { "formatted" };
         for path in &found.changed {
             writeln!(io::stdout(), "{verb} {}", path.display())?;

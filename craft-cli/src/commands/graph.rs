@@ -2,10 +2,9 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use craft_codegen::Design;
 use craft_codegen::tools::graph::{Graph, Plan};
 
-use crate::{Outcome, passed};
+use crate::{Outcome, input, passed};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +30,7 @@ impl Args {
                 .into());
             }
         }
-        let graph = Graph::new(&Design::load(&self.design)?, &plans);
+        let graph = Graph::new(&input::design_option(&self.design)?, &plans);
         io::stdout().write_all(graph.to_mermaid().as_bytes())?;
         let problems: String =
             graph.problems().iter().map(|problem| format!("{problem}\n")).collect();

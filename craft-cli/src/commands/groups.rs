@@ -7,7 +7,7 @@ use craft_runtime::admin::{Admin, GroupStatus, Scope};
 use serde_json::json;
 
 use crate::terminal::{Table, confirm, count, note, say, write_json_line};
-use crate::{Outcome, broker, time};
+use crate::{Outcome, broker, time, topic};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,6 +54,9 @@ impl Args {
     pub fn run(self) -> Outcome {
         broker::run(async {
             let admin = self.broker.admin().await?;
+            if let Some(topic) = &self.topic {
+                topic::refuse_major(&admin, topic).await?;
+            }
             match &self.action {
                 None => self.list(&admin).await?,
                 Some(Action::Seek { change, to }) => self.seek(&admin, change, *to).await?,
@@ -67,7 +70,7 @@ impl Args {
         let scope = Scope { group: self.group.clone(), topic: self.topic.clone() };
         let statuses = admin.groups(&scope).await?;
         if statuses.is_empty() {
-            note("no groups; a group appears once a service has started with it")?;
+            self.note_no_match(admin).await?;
         }
         let titles = ["GROUP", "TOPIC", "LAG", "PENDING", "OLDEST", "REPLICAS", "DEAD"];
         let mut table = Table::new(titles);
@@ -96,6 +99,16 @@ impl Args {
             ])?;
         }
         Ok(table.flush()?)
+    }
+
+    async fn note_no_match(&self, admin: &Admin) -> io::Result<()> {
+        const CURE: &str = "a group appears once a service has started with it";
+        match (&self.group, &self.topic) {
+            (None, None) => note(&format!("no groups; {CURE}")),
+            (None, Some(topic)) => topic::note_if_unread(admin, topic).await,
+            (Some(name), None) => note(&format!("no group `{name}`; {CURE}")),
+            (Some(name), Some(topic)) => note(&format!("no group `{name}` on {topic}; {CURE}")),
+        }
     }
 
     async fn seek(

@@ -2,7 +2,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use craft_codegen::{Contract, Design};
+use craft_codegen::Contract;
 use craft_runtime::{Bus, Format, Outgoing, PublishAllError, Published};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let design = Design::load(&self.design)?;
+        let design = input::design_option(&self.design)?;
         let contract = design.contract(&self.contract)?;
         let text = input::text(self.file.as_deref())?;
         let payloads = payloads::split(&text);

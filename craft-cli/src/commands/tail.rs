@@ -6,7 +6,7 @@ use craft_runtime::admin::{Entry, Since};
 
 use crate::event_json::{EventJson, Payload};
 use crate::terminal::{note, safe, write_json_line};
-use crate::{Outcome, broker, time};
+use crate::{Outcome, broker, time, topic};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +44,7 @@ impl Args {
 
     async fn follow(self) -> Outcome {
         let admin = self.broker.admin().await?;
+        topic::refuse_major(&admin, &self.topic).await?;
         let since = match self.since {
             Some(time) => Since::Time(time),
             None if self.from_start || self.no_follow => Since::Oldest,
@@ -55,6 +56,10 @@ impl Args {
         };
         if !self.no_follow {
             note(&format!("following {}; Ctrl-C stops", self.topic))?;
+        }
+        if topic::has_records(&admin, &self.topic).await.is_ok_and(|has| !has) {
+            let source = self.topic.strip_suffix(".dlq").unwrap_or(&self.topic);
+            topic::note_if_unread(&admin, source).await?;
         }
         let (mut out, mut left) = (BufWriter::new(io::stdout()), self.limit.unwrap_or(usize::MAX));
         while left > 0

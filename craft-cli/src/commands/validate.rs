@@ -2,8 +2,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use craft_codegen::Design;
-
 use crate::{Outcome, input};
 
 #[derive(clap::Args)]
@@ -19,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let design = Design::load(&self.design)?;
+        let design = input::design_option(&self.design)?;
         let contract = design.contract(&self.contract)?;
         let Err(error) = contract.validate(&input::text(self.file.as_deref())?) else {
             writeln!(io::stdout(), "valid {} {}", contract.name(), contract.version())?;

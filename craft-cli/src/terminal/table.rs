@@ -13,7 +13,7 @@ pub struct Table<const N: usize> {
     out: BufWriter<Stdout>,
     widths: [usize; N],
     held: Vec<[String; N]>,
-    pub rows: u64,
+    rows: u64,
 }
 
 impl<const N: usize> Table<N> {

@@ -21,6 +21,7 @@ order-ledger  orders.Placed  3    0        -       0         2
         "oldest_pending_seconds": null, "replicas": 0, "dead_letters": 2,
     });
     assert_eq!(craft(&broker, "groups --group order-ledger --json").json(), [expected]);
+    craft(&broker, "groups --group nope").fails(0, "no group `nope`");
 }
 
 #[tokio::test]

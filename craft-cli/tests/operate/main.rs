@@ -5,6 +5,7 @@ mod dlq;
 mod groups;
 mod publish;
 mod tail;
+mod topic;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -5,7 +5,7 @@ use craft_runtime::admin::Admin;
 
 use super::{Selection, show};
 use crate::terminal::{Table, count, note};
-use crate::{Outcome, time};
+use crate::{Outcome, time, topic};
 
 const ERROR_CHARS: usize = 80;
 
@@ -13,7 +13,7 @@ const ERROR_CHARS: usize = 80;
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    pub(super) selection: Selection,
 }
 
 impl Args {
@@ -21,8 +21,9 @@ impl Args {
         let mut letters =
             admin.dead_letters(&self.selection.topic, self.selection.filter()).await?;
         let mut table = Table::new(["DEAD-LETTERED", "ID", "GROUP", "REASON", "ATTEMPTS", "ERROR"]);
-        let mut out = BufWriter::new(io::stdout());
+        let (mut out, mut found) = (BufWriter::new(io::stdout()), false);
         while let Some(letter) = letters.next().await? {
+            found = true;
             if json {
                 show::write_json(&mut out, &letter)?;
                 continue;
@@ -41,8 +42,11 @@ impl Args {
         }
         table.flush()?;
         out.flush()?;
-        if table.rows == 0 && !json {
-            note(&self.selection.nothing_found())?;
+        if !found {
+            if !json {
+                note(&self.selection.nothing_found())?;
+            }
+            topic::note_if_unread(admin, &self.selection.topic).await?;
         }
         if letters.strays() > 0 {
             let strays = count(letters.strays(), "record");

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use craft_runtime::admin::Filter;
 use craft_runtime::{Reason, Timestamp};
 
-use crate::{Outcome, broker, time};
+use crate::{Outcome, broker, time, topic};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,10 +31,22 @@ enum Action {
     Purge(purge::Args),
 }
 
+impl Action {
+    fn selection(&self) -> &Selection {
+        match self {
+            Self::List(args) => &args.selection,
+            Self::Show(args) => &args.selection,
+            Self::Replay(args) => &args.selection,
+            Self::Purge(args) => &args.selection,
+        }
+    }
+}
+
 impl Args {
     pub fn run(self) -> Outcome {
         broker::run(async {
             let (admin, json) = (self.broker.admin().await?, self.broker.json);
+            topic::refuse_major(&admin, &self.action.selection().topic).await?;
             match self.action {
                 Action::List(args) => args.run(&admin, json).await,
                 Action::Show(args) => args.run(&admin, json).await,

@@ -4,14 +4,14 @@ use craft_runtime::admin::Admin;
 
 use super::Selection;
 use super::replay::report;
-use crate::Outcome;
 use crate::terminal::{Progress, confirm, count, note};
+use crate::{Outcome, topic};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    pub(super) selection: Selection,
     /// Count them, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -51,6 +51,9 @@ impl Args {
         )?;
         if let Some(more) = others(tally.strays) {
             note(&format!("and {more}"))?;
+        }
+        if tally.letters == 0 {
+            topic::note_if_unread(admin, topic).await?;
         }
         Ok(ExitCode::SUCCESS)
     }

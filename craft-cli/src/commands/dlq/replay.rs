@@ -4,14 +4,14 @@ use std::process::ExitCode;
 use craft_runtime::admin::{Admin, Tally};
 
 use super::Selection;
-use crate::Outcome;
 use crate::terminal::{Progress, count, note, say, write_json_line};
+use crate::{Outcome, topic};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    pub(super) selection: Selection,
     /// Give them to this group instead, as after a renaming
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     to_group: Option<String>,
@@ -30,8 +30,11 @@ impl Args {
         }
         let tally = replay.on_progress(move |so_far| progress.update(so_far.letters)).await?;
         let all_taken = tally.unreadable == 0 && tally.without_group.is_empty();
-        if tally.letters == 0 && all_taken && !self.selection.id.is_empty() {
-            return Err(self.selection.nothing_found().into());
+        if tally.letters == 0 && all_taken {
+            topic::note_if_unread(admin, topic).await?;
+            if !self.selection.id.is_empty() {
+                return Err(self.selection.nothing_found().into());
+            }
         }
         let verb = if self.dry_run { "would replay" } else { "replayed" };
         report(&tally, verb, topic, self.dry_run, json)?;

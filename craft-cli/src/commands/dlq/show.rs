@@ -7,13 +7,13 @@ use craft_runtime::{DeadLetter, Reason, Timestamp};
 use super::Selection;
 use crate::event_json::{EventJson, Payload};
 use crate::terminal::{safe, write_json_line};
-use crate::{Outcome, time};
+use crate::{Outcome, time, topic};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    pub(super) selection: Selection,
     /// The same as --id
     #[arg(value_name = "ID")]
     ids: Vec<String>,
@@ -50,7 +50,11 @@ impl Args {
             found = true;
         }
         out.flush()?;
-        if found { Ok(ExitCode::SUCCESS) } else { Err(self.selection.nothing_found().into()) }
+        if !found {
+            topic::note_if_unread(admin, &self.selection.topic).await?;
+            return Err(self.selection.nothing_found().into());
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
