@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytestring::ByteString;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::{Contents, time};
@@ -71,6 +72,10 @@ pub(super) fn skim(body: &ByteString) -> Option<Contents> {
 }
 
 pub(super) fn read(body: &ByteString) -> Result<Contents, String> {
+    let is_whole = |event: &Contents| serde_json::from_str::<IgnoredAny>(&event.payload).is_ok();
+    if let Some(event) = skim(body).filter(is_whole) {
+        return Ok(event);
+    }
     let members: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(body).map_err(|error| {
         // serde's own text would quote the value.
         format!(

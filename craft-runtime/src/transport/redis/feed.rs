@@ -97,6 +97,12 @@ impl RedisFeed {
         self.member.call("join", (from, &self.listeners, again)).await
     }
 
+    /// In an ordered group: whether this replica leads for longer than a read can block.
+    pub fn may_read(&self) -> bool {
+        let until = Some(Instant::now() + self.member.lease / 3);
+        !self.ordered || lock(&self.state).leads_until > until
+    }
+
     /// Calls `mark` or `release` for those of these that are still this replica's.
     async fn reassign(
         &self,

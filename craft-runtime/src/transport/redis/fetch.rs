@@ -113,8 +113,7 @@ impl Fetcher {
                 empty.insert(Reader::open(&link.config, address).await?)
             }
         };
-        // An ordered group checks its lead before each read.
-        match read(feed, reader, budget, sweep_at, !recovery_due && !feed.ordered).await {
+        match read(feed, reader, budget, sweep_at, !recovery_due).await {
             Ok(Ok(deliveries)) => Ok(deliveries),
             Ok(Err(reply)) => {
                 let (code, detail) = split_error(&reply);
@@ -124,11 +123,10 @@ impl Fetcher {
         }
     }
 
-    /// Whether this replica is the one reader, and will be for as long as a read can block.
+    /// Whether this replica is the one reader, or can become it.
     async fn lead(&mut self, feed: &RedisFeed) -> Result<bool, TransportError> {
         let (asked, lease) = (Instant::now(), feed.member.lease);
-        let led = lock(&feed.state).leads_until;
-        if led.is_some_and(|until| until > asked + lease / 3) {
+        if feed.may_read() {
             return Ok(true);
         }
         self.start_over().await;
@@ -221,7 +219,7 @@ async fn read(
             },
         }
     }
-    if may_read_ahead && reader.is_idle() && entries.len() >= READ_AHEAD_FROM {
+    if may_read_ahead && reader.is_idle() && entries.len() >= READ_AHEAD_FROM && feed.may_read() {
         ask(feed, reader, budget).await?;
     }
     Ok(Ok(hold(feed, entries)))

@@ -17,7 +17,7 @@ use crate::transport::{Record, TransportError};
 /// How much is sent before its replies are read.
 const WINDOW_RECORDS: usize = 4096;
 const WINDOW_BYTES: usize = 16 << 20;
-/// Redis works on one batch while the next gathers and a third is answered.
+/// Redis works on one batch while the publishers of the other make their next events.
 const COALESCED_IN_FLIGHT: usize = 2;
 
 type Failures = Vec<(usize, TransportError)>;
@@ -25,7 +25,7 @@ type Request = (Record, oneshot::Sender<Option<TransportError>>);
 
 pub(super) struct Writer {
     appender: Arc<Appender>,
-    publishing: AtomicUsize,
+    publishing: Arc<AtomicUsize>,
     /// Tells the releaser that there is a new delayed event.
     delayed: Arc<Notify>,
     coalescer: mpsc::UnboundedSender<Request>,
@@ -36,8 +36,9 @@ impl Writer {
         let (delayed, (coalescer, requests)) = (Arc::new(Notify::new()), mpsc::unbounded_channel());
         tokio::spawn(delayed::release_when_due(Arc::downgrade(&link), delayed.clone()));
         let appender = Arc::new(Appender::new(link));
-        tokio::spawn(coalesce(appender.clone(), requests));
-        Self { appender, publishing: AtomicUsize::new(0), delayed, coalescer }
+        let publishing = Arc::new(AtomicUsize::new(0));
+        tokio::spawn(coalesce(appender.clone(), publishing.clone(), requests));
+        Self { appender, publishing, delayed, coalescer }
     }
 
     pub async fn publish(&self, mut records: Vec<Record>) -> Failures {
@@ -67,11 +68,13 @@ impl Drop for Counted<'_> {
     }
 }
 
-/// Sends all single publishes that are waiting as one batch, with no timer.
-async fn coalesce(appender: Arc<Appender>, mut requests: mpsc::UnboundedReceiver<Request>) {
+/// Sends the single publishes that are waiting in batches, with no timer.
+async fn coalesce(appender: Arc<Appender>, publishing: Arc<AtomicUsize>, mut requests: mpsc::UnboundedReceiver<Request>) {
     let (turns, mut waiting) = (Arc::new(Semaphore::new(COALESCED_IN_FLIGHT)), Vec::new());
+    // Equal shares keep both sides busy; one large batch would have them take turns.
+    let share = || publishing.load(Ordering::Relaxed).div_ceil(COALESCED_IN_FLIGHT).max(16);
     while let Ok(turn) = turns.clone().acquire_owned().await
-        && requests.recv_many(&mut waiting, usize::MAX).await > 0
+        && requests.recv_many(&mut waiting, share()).await > 0
     {
         let (records, replies): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
         let appender = appender.clone();
