@@ -15,7 +15,7 @@ pub mod nats;
 mod record;
 #[cfg(feature = "redis")]
 mod redis;
-#[cfg(any(feature = "nats", feature = "redis"))]
+#[cfg(any(feature = "kafka", feature = "nats", feature = "redis"))]
 mod url_options;
 
 use std::fmt::Display;

@@ -21,8 +21,8 @@ impl UrlOptions {
         self.take(name).map(|text| parse(&text).ok_or_else(wrong)).transpose()
     }
 
-    pub fn timeout(&mut self) -> Result<Option<Duration>, Error> {
-        self.parsed("timeout", "a time such as 5s, an hour at most", |text| {
+    pub fn time(&mut self, name: &str) -> Result<Option<Duration>, Error> {
+        self.parsed(name, "a time such as 5s, an hour at most", |text| {
             let time = humantime::parse_duration(text).ok();
             time.filter(|time| (1..=3_600_000).contains(&time.as_millis()))
         })

@@ -9,6 +9,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
+use crate::transport::url_options::UrlOptions;
 use crate::{Error, Start};
 
 const OPTIONS: &str = "create, partitions, timeout, mechanism, ca, cert, key, share_lock, \
@@ -88,13 +89,9 @@ impl Config {
         }
         let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned();
         let more = more.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-        let mut options = Options(pairs.chain(more).collect());
+        // Of two options with one name, the last counts.
+        let mut options = UrlOptions(BTreeMap::from_iter(pairs.chain(more)).into_iter().collect());
 
-        let duration = |text: &str| {
-            let time = humantime::parse_duration(text).ok();
-            time.filter(|time| (1..=3_600_000).contains(&time.as_millis()))
-        };
-        let time = "a time such as 30s, an hour at most";
         let count = |text: &str| text.parse().ok().filter(|count| *count > 0);
         let partitions = options.parsed("partitions", "a number above 0", count)?;
         let create = options.parsed("create", "true or false", |text| text.parse().ok())?;
@@ -109,12 +106,11 @@ impl Config {
         };
         let mut config = Self {
             servers: servers.into(),
-            timeout: options.parsed("timeout", time, duration)?.unwrap_or(Duration::from_secs(10)),
+            timeout: options.time("timeout")?.unwrap_or(Duration::from_secs(10)),
             create: (create == Some(true)).then_some(partitions.unwrap_or(-1)),
             max_message_bytes: 0,
             share: ShareLimits {
-                lock: (options.parsed("share_lock", time, duration)?)
-                    .unwrap_or(Duration::from_secs(30)),
+                lock: (options.time("share_lock")?).unwrap_or(Duration::from_secs(30)),
                 deliveries: (options.parsed("share_deliveries", "a number above 1", deliveries)?)
                     .unwrap_or(5),
                 start: (options.parsed("share_start", "earliest or latest", start)?)
@@ -123,15 +119,21 @@ impl Config {
             properties: BTreeMap::new(),
         };
         config.set_security(secure, login, &mut options)?;
+        let has_secret = ["password", "secret"].iter().any(|word| query.contains(word));
         for (name, value) in options.0 {
-            config.pass_on(&name, value)?;
+            config.pass_on(&name, value, has_secret)?;
         }
         let limit = config.property(Role::Producer, "message.max.bytes");
         config.max_message_bytes = limit.and_then(|text| text.parse().ok()).unwrap_or(1_000_000);
         Ok(config)
     }
 
-    fn set_security(&mut self, tls: bool, login: &str, options: &mut Options) -> Result<(), Error> {
+    fn set_security(
+        &mut self,
+        tls: bool,
+        login: &str,
+        options: &mut UrlOptions,
+    ) -> Result<(), Error> {
         let mechanism = |text: &str| {
             let name = text.to_ascii_uppercase();
             matches!(&*name, "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512").then_some(name)
@@ -141,7 +143,7 @@ impl Config {
         let mut set = |name: &str, value| self.properties.insert((None, name.into()), value);
         let sasl = !login.is_empty()
             || mechanism.is_some()
-            || options.0.keys().any(|name| name.starts_with("sasl."));
+            || options.0.iter().any(|(name, _)| name.starts_with("sasl."));
         if sasl {
             set("sasl.mechanism", mechanism.unwrap_or_else(|| "PLAIN".into()));
         }
@@ -152,11 +154,11 @@ impl Config {
             set("sasl.password", decode(password));
         }
         for (option, kind) in [("ca", "ca"), ("cert", "certificate"), ("key", "key")] {
-            if let Some(path) = options.0.remove(option) {
-                options.0.insert(format!("ssl.{kind}.location"), path);
+            if let Some(path) = options.take(option) {
+                options.0.push((format!("ssl.{kind}.location"), path));
             }
         }
-        if !tls && options.0.keys().any(|name| name.starts_with("ssl.")) {
+        if !tls && options.0.iter().any(|(name, _)| name.starts_with("ssl.")) {
             return Err(Error::Url("it has TLS options, so start it with kafka+tls://".into()));
         }
         let transport = if tls { "ssl" } else { "plaintext" };
@@ -164,7 +166,7 @@ impl Config {
         Ok(())
     }
 
-    fn pass_on(&mut self, name: &str, value: String) -> Result<(), Error> {
+    fn pass_on(&mut self, name: &str, value: String, has_secret: bool) -> Result<(), Error> {
         let (role, name) = match name.split_once('.') {
             Some(("producer", name)) => (Some(Role::Producer), name),
             Some(("consumer", name)) => (Some(Role::Consumer), name),
@@ -178,9 +180,9 @@ impl Config {
             return Err(Error::Url(format!("craft sets `{name}` itself; remove the option")));
         }
         if !is_property(name) {
-            // What follows a bare `?` in a password looks like an option.
+            // What follows a bare `?` or `&` in a password looks like an option.
             let plain = name.bytes().all(|b| b.is_ascii_lowercase() || matches!(b, b'.' | b'_'));
-            let shown = if plain { format!(" `{name}`") } else { String::new() };
+            let shown = if plain && !has_secret { format!(" `{name}`") } else { String::new() };
             return Err(Error::Url(format!("unknown option{shown}; the options are {OPTIONS}")));
         }
         if ClientConfig::new().set(name, &value).create_native_config().is_err() {
@@ -228,18 +230,4 @@ fn is_address(text: &str) -> bool {
         _ => (text, "9092"),
     };
     url::Host::parse(host).is_ok() && port.parse::<u16>().is_ok()
-}
-
-struct Options(BTreeMap<String, String>);
-
-impl Options {
-    fn parsed<T>(
-        &mut self,
-        name: &str,
-        expected: &str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, Error> {
-        let wrong = || Error::Url(format!("`{name}` must be {expected}"));
-        self.0.remove(name).map(|text| parse(&text).ok_or_else(wrong)).transpose()
-    }
 }

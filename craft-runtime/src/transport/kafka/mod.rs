@@ -49,6 +49,10 @@ impl Kafka {
 
 #[async_trait]
 impl Publisher for Kafka {
+    fn system(&self) -> &'static str {
+        "kafka"
+    }
+
     fn format(&self) -> Format {
         Format::Bare
     }

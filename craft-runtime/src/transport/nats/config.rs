@@ -53,7 +53,7 @@ impl Config {
         let pairs = url::form_urlencoded::parse(query.as_bytes());
         let mut options = UrlOptions(pairs.into_owned().collect());
 
-        let timeout = options.timeout()?.unwrap_or(Duration::from_secs(5));
+        let timeout = options.time("timeout")?.unwrap_or(Duration::from_secs(5));
         let client = ConnectOptions::new().connection_timeout(timeout).ping_interval(timeout);
         let client = with_login(client, login, &mut options)?;
         let client = if secure { with_tls(client, &mut options)? } else { client };

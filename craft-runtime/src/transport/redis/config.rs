@@ -115,7 +115,7 @@ impl Config {
                 })
                 .transpose()?,
             prefix: options.take("prefix").unwrap_or_else(|| "craft".into()),
-            timeout: options.timeout()?.unwrap_or(Duration::from_secs(5)),
+            timeout: options.time("timeout")?.unwrap_or(Duration::from_secs(5)),
             retention: options.parsed("retention", "a time such as 7d", duration)?,
             replicas: options.parsed("replicas", "a number", |text| text.parse().ok())?,
         };

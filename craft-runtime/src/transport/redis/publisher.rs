@@ -69,7 +69,11 @@ impl Drop for Counted<'_> {
 }
 
 /// Sends the single publishes that are waiting in batches, with no timer.
-async fn coalesce(appender: Arc<Appender>, publishing: Arc<AtomicUsize>, mut requests: mpsc::UnboundedReceiver<Request>) {
+async fn coalesce(
+    appender: Arc<Appender>,
+    publishing: Arc<AtomicUsize>,
+    mut requests: mpsc::UnboundedReceiver<Request>,
+) {
     let (turns, mut waiting) = (Arc::new(Semaphore::new(COALESCED_IN_FLIGHT)), Vec::new());
     // Equal shares keep both sides busy; one large batch would have them take turns.
     let share = || publishing.load(Ordering::Relaxed).div_ceil(COALESCED_IN_FLIGHT).max(16);
