@@ -155,9 +155,13 @@ impl fmt::Display for Failure {
     }
 }
 
+/// What `main` prints when it returns one, so a plain error shows no verdict.
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {self}", self.verdict)
+        match self.verdict {
+            Verdict::Retry => write!(f, "{self}"),
+            verdict => write!(f, "{verdict:?}: {self}"),
+        }
     }
 }
 

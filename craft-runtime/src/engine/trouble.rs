@@ -70,7 +70,7 @@ impl Troubles {
             }
             Some(text) if trouble.logged_at.is_none_or(|at| at.elapsed() >= LOG_EVERY) => {
                 (trouble.logged_at, trouble.announced) = (Some(Instant::now()), true);
-                tracing::warn!(group, topic, "{text}; trying on");
+                tracing::warn!(group, topic, "{text}; will keep trying");
             }
             _ => {}
         }

@@ -102,7 +102,7 @@ impl<DB: Database> Outbox<DB> {
             && logged_at.is_none_or(|at| at.elapsed() >= LOG_EVERY)
         {
             *logged_at = Some(Instant::now());
-            tracing::warn!(error, "cannot relay the outbox; trying on");
+            tracing::warn!(error, "cannot relay the outbox; will keep trying");
         }
     }
 

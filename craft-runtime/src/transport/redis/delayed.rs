@@ -41,7 +41,7 @@ pub(super) async fn release_when_due(link: Weak<Link>, delayed: Arc<Notify>) {
         // An outage is reported by whatever else it hits.
         let lasting = released.as_ref().err().filter(|error| error.is_permanent());
         if let Some(error) = lasting.filter(|_| !failing) {
-            tracing::warn!(%error, "cannot release delayed events; trying on");
+            tracing::warn!(%error, "cannot release delayed events; will keep trying");
         }
         failing = lasting.is_some();
         wait = released.unwrap_or(POLL);

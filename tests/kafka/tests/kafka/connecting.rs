@@ -38,7 +38,7 @@ async fn a_wrong_url_is_refused_with_its_cure_and_without_its_password() {
         ("kafka://HOST?craete=true", "unknown option `craete`"),
         ("kafka://HOST?create=yes", "true or false"),
         ("kafka://HOST?partitions=3", "create=true"),
-        ("kafka://HOST?timeout=5", "such as 30s"),
+        ("kafka://HOST?timeout=5", "such as 5s"),
         ("kafka://HOST?mechanism=md5", "scram-sha-512"),
         ("kafka://HOST?ca=ca.crt", "kafka+tls://"),
         ("kafka://HOST?linger.ms=s3cret", "`linger.ms` cannot have this value"),
