@@ -10,7 +10,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let manual = fs::read_dir("../../docs")?.map(|entry| entry.map(|entry| entry.path()));
     for page in manual.chain([Ok("../../README.md".into())]) {
         let page = page?.canonicalize()?;
-        if let Some(name) = page.file_name().and_then(|name| name.to_str()?.strip_suffix(".md")) {
+        let name = page.file_name().and_then(|name| name.to_str()?.strip_suffix(".md"));
+        // These two use a design of their own, and `tests/generated` runs them.
+        if let Some(name) = name.filter(|name| !["generating", "language"].contains(name)) {
             let name = name.to_lowercase().replace('-', "_");
             modules += &format!("#[doc = include_str!({page:?})]\nmod {name} {{}}\n");
         }

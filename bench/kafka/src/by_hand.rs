@@ -21,6 +21,7 @@ pub async fn publish(servers: &str, events: u32, batch: u32) -> Duration {
         ("enable.idempotence", "true"),
         ("partitioner", "murmur2_random"),
         ("compression.type", "lz4"),
+        ("max.in.flight.requests.per.connection", "1"),
         ("linger.ms", "0"),
     ];
     let producer: FutureProducer = config(servers, &settings).create().unwrap();

@@ -33,7 +33,8 @@ const FIXED: [&str; 12] = [
 ];
 
 /// Other names of properties that craft sets. Of two names, librdkafka would take either.
-const ALIASES: [(&str, &str); 7] = [
+const ALIASES: [(&str, &str); 8] = [
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
     ("auto.commit.enable", "enable.auto.commit"),
     ("compression.codec", "compression.type"),
     ("delivery.timeout.ms", "message.timeout.ms"),

@@ -19,13 +19,16 @@ use super::topics;
 use crate::sync::lock;
 use crate::transport::{Record, TransportError};
 
-const DEFAULTS: [(&str, &str); 7] = [
+const DEFAULTS: [(&str, &str); 8] = [
     ("enable.idempotence", "true"),
     ("acks", "all"),
     ("partitioner", "murmur2_random"),
     ("allow.auto.create.topics", "false"),
     ("compression.type", "lz4"),
-    // Records still gather while earlier requests are in flight.
+    // A broker that has no state for this producer cannot notice a gap. If it refuses one batch
+    // and stores the next, librdkafka reports both as stored.
+    ("max.in.flight.requests.per.connection", "1"),
+    // Records still gather while a request is in flight.
     ("linger.ms", "0"),
     ("message.timeout.ms", "30000"),
 ];
