@@ -103,7 +103,7 @@ pub async fn memory(_: &RedisServer) {
         let run = Run::start(EVENTS);
         for orders in orders.chunks(batch) {
             match orders {
-                [order] => drop(bench::Placed.publish(&bus, order).await.unwrap()),
+                [order] => _ = bench::Placed.publish(&bus, order).await.unwrap(),
                 _ => drop(
                     bus.publish_all(orders.iter().map(|o| bench::Placed.message(o))).await.unwrap(),
                 ),

@@ -113,8 +113,8 @@ pub async fn shapes(redis: &'static RedisServer) {
     Race::new("Consume a backlog of another shape", "events/s")
         .with("1 topic", || topics(redis, 1))
         .with("100 topics", || topics(redis, 100))
-        .with("90% skipped", move || mostly_skipped())
-        .with("five middlewares", move || wrapped())
+        .with("90% skipped", mostly_skipped)
+        .with("five middlewares", wrapped)
         .with("concurrency 64, 1,000 keys", move || shaped(redis, GROUP.concurrency(64), keyed))
         .with("concurrency 64, one hot key", || {
             shaped(redis, GROUP.concurrency(64), |n| usual(n).key("hot"))
@@ -157,7 +157,7 @@ pub async fn growth(redis: &'static RedisServer) {
     Race::new("Consume as things grow", "events/s")
         .with("a backlog of 100,000", move || backlog(EVENTS))
         .with("a backlog of 1,000,000", move || backlog(EVENTS * 10))
-        .with("beside 100,000 pending", move || beside_waiting())
+        .with("beside 100,000 pending", beside_waiting)
         .run()
         .await;
 }

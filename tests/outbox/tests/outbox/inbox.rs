@@ -24,7 +24,7 @@ async fn delivered(group: &'static str, publish: impl AsyncFnOnce(&Bus, &Memory)
 }
 
 async fn message(group: &'static str, event: Outgoing) -> Message {
-    delivered(group, async |bus, _| drop(bus.publish(event).await.unwrap())).await
+    delivered(group, async |bus, _| _ = bus.publish(event).await.unwrap()).await
 }
 
 async fn migrated<DB: Engine>(site: &Site<DB>) -> Inbox<DB> {
