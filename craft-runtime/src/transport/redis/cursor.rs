@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use bytestring::ByteString;
 use redis::cmd;
 
-use super::link::{Link, Remedy};
+use super::link::{Link, MAX_REDIRECTS, Remedy};
+use super::raw::split_error;
 use super::reader::{Item, Reader};
 use super::script::millis;
 use super::stream_id::StreamId;
@@ -18,7 +19,6 @@ use crate::transport::{Cursor, Record, TransportError};
 const BLOCK: Duration = Duration::from_secs(5);
 const PAGE_BYTES: usize = 4 << 20;
 const PAGE_RECORDS: usize = 1000;
-const MAX_REDIRECTS: usize = 4;
 
 pub(super) struct RedisCursor {
     link: Arc<Link>,
@@ -99,7 +99,7 @@ impl Cursor for RedisCursor {
             match self.read(&mut reader, &mut page).await {
                 Ok(Ok(())) => self.reader = Some(reader),
                 Ok(Err(reply)) => {
-                    let (code, detail) = reply.split_once(' ').unwrap_or((&reply, ""));
+                    let (code, detail) = split_error(&reply);
                     let refusal = self.link.refusal(&reader.address, &self.stream, code, detail);
                     redirects += 1;
                     if refusal.remedy != Remedy::Moved || redirects > MAX_REDIRECTS {

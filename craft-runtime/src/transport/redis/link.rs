@@ -14,7 +14,7 @@ use super::{dial, replication, sentinel};
 use crate::sync::lock;
 use crate::transport::TransportError;
 
-const MAX_REDIRECTS: usize = 4;
+pub(super) const MAX_REDIRECTS: usize = 4;
 
 pub(super) struct Link {
     pub config: Config,
