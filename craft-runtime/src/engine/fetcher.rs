@@ -72,7 +72,7 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
         let record = &delivery.record;
         let topic = match &pump.routers[..] {
             [_] => 0,
-            // A stray topic finds no listener in any router, so its event is not handled as ours.
+            // A feed delivers only its own topics, so the search does not miss.
             routers => routers.binary_search_by(|each| each.topic.cmp(&record.topic)).unwrap_or(0),
         };
         let keyed = group.ordered || (group.concurrency > 1 && record.key.is_some());
