@@ -3,9 +3,10 @@ use std::path::Path;
 
 use craft_core::PayloadError;
 
-use crate::diagnostic::{Findings, printable};
+use crate::diagnostic::Findings;
+use crate::folder::Sources;
 use crate::model::{Event, Model};
-use crate::source::Sources;
+use crate::text::printable;
 use crate::{Diagnostics, Error, check, suggest, syntax, validate};
 
 /// A design without errors.

@@ -5,6 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
 use crate::source::{Source, Span};
+use crate::text::{counted, printable};
 
 /// Past this many, the rest are only counted.
 const MAX_SHOWN: usize = 200;
@@ -87,19 +88,6 @@ fn snippet(sources: &[&Source], marks: &[Mark<'_>]) -> Element<'static> {
             kind.span(span.start - start..span.end - start).label(label.map(printable))
         }))
         .into()
-}
-
-/// Escapes what a terminal would act on, or what would reorder the text around it.
-pub(crate) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
-            _ if c.is_control() => shown.extend(c.escape_debug()),
-            _ => shown.push(c),
-        }
-    }
-    shown
 }
 
 /// The list that every check adds to.
@@ -210,9 +198,4 @@ impl fmt::Display for Diagnostics {
         write!(f, "{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))?;
         self.show_omission(f)
     }
-}
-
-/// `1 error`, `2 errors`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

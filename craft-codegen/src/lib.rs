@@ -16,13 +16,16 @@ mod design;
 mod diagnostic;
 mod digraph;
 mod error;
+mod folder;
 mod generator;
 mod model;
+mod names;
 mod output;
 mod rust;
 mod source;
 mod suggest;
 mod syntax;
+mod text;
 #[cfg(feature = "tools")]
 pub mod tools;
 mod validate;

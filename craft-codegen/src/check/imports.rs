@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::refuse_repeats;
 use crate::diagnostic::Findings;
-use crate::source::Sources;
+use crate::folder::Sources;
 use crate::syntax::ast::File;
 
 pub(super) fn check(sources: &Sources, files: &[File<'_>], findings: &mut Findings) {

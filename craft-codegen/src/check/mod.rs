@@ -26,8 +26,9 @@ use std::sync::Arc;
 use craft_core::generated::Pattern;
 
 use crate::diagnostic::Findings;
+use crate::folder::Sources;
 use crate::model::Model;
-use crate::source::{Sources, Span};
+use crate::source::Span;
 use crate::syntax::ast::{DeclKind, File};
 
 struct Checker<'a> {

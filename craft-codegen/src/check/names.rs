@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Checker;
 use crate::diagnostic::Findings;
 use crate::model::Body;
-use crate::rust::names;
+use crate::names;
 use crate::source::Span;
 
 impl Checker<'_> {

@@ -2,10 +2,10 @@
 
 use super::Checker;
 use super::scope::Symbol;
-use crate::diagnostic::counted;
 use crate::model::{Body, Primitive, Type};
 use crate::source::Span;
 use crate::syntax::ast::{Base, Name, Named, TypeRef};
+use crate::text::counted;
 
 /// rustc gives up on types not much deeper than this.
 const MAX_TYPE_DEPTH: usize = 16;

@@ -4,8 +4,8 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::diagnostic::printable;
 use crate::model::Docs;
+use crate::text::printable;
 
 /// The doc comment and `#[deprecated]`.
 pub(super) fn attributes(docs: &Docs) -> TokenStream {

@@ -3,10 +3,10 @@
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
-use super::names::{self, ident};
 use super::types::{Site, angled, used_arguments};
 use super::{Writer, docs};
 use crate::model::{Body, Event};
+use crate::names::{self, ident};
 
 impl Writer<'_> {
     /// The event's items in the `events` module.

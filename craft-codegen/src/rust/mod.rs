@@ -1,11 +1,12 @@
 //! The Rust back end.
 
+mod defaults;
 mod docs;
 mod events;
 mod layout;
-pub(crate) mod names;
 mod options;
 mod records;
+mod rules;
 mod types;
 mod values;
 
@@ -18,7 +19,7 @@ pub(crate) use options::Requests;
 
 use crate::Error;
 use crate::model::{Body, Event, Model, TypeId};
-use names::ident;
+use crate::names::{self, ident};
 
 /// The code of one package.
 pub(crate) struct Module {
@@ -65,7 +66,7 @@ pub(crate) fn core_import(path: &str) -> Result<String, Error> {
 
 impl Writer<'_> {
     fn module(&self, package: usize, types: &[TypeId], events: &[&Event]) -> Result<Module, Error> {
-        let mut patterns = types::Patterns::default();
+        let mut patterns = rules::Patterns::default();
         let mut blocks = vec![print(quote!(
             use super::__craft as craft;
         ))?];

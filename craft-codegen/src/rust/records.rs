@@ -3,10 +3,11 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
-use super::names::{self, ident};
-use super::types::{Patterns, Site, angled, used_arguments};
+use super::rules::Patterns;
+use super::types::{Site, angled, used_arguments};
 use super::{Writer, docs};
 use crate::model::{Field, Presence, Record, TypeId};
+use crate::names::{self, ident};
 
 impl Writer<'_> {
     pub(super) fn record(
@@ -96,20 +97,9 @@ impl Writer<'_> {
         let added = self.options.attributes(owner, Some(&field.name));
         quote!(#docs #(#added)* pub #name: #ty)
     }
-
-    fn default_body(&self, record: &Record, site: Site<'_>) -> TokenStream {
-        let names = record.all_fields().map(field_name);
-        let values = record.all_fields().map(|field| match &field.presence {
-            Presence::Defaulted(json) if let Ok(value) = serde_json::from_str(json) => {
-                self.value(&value, &field.ty, site)
-            }
-            _ => quote!(::std::default::Default::default()),
-        });
-        quote!(Self { #(#names: #values,)* })
-    }
 }
 
-fn field_name(field: &Field) -> Ident {
+pub(super) fn field_name(field: &Field) -> Ident {
     ident(&names::snake_case(&field.name))
 }
 

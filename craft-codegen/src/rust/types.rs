@@ -1,13 +1,12 @@
-//! Types, values and rules as Rust.
+//! How a type is named in Rust.
 
 use craft_core::generated::Number;
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::{format_ident, quote};
-use serde_json::Value;
+use quote::quote;
 
 use super::Writer;
-use super::names::{self, ident};
-use crate::model::{Body, Hold, Model, Primitive, Rule, Type, TypeId};
+use crate::model::{Hold, Model, Primitive, Type, TypeId};
+use crate::names::{self, ident};
 
 /// Where a type is named.
 #[derive(Clone, Copy)]
@@ -54,7 +53,7 @@ impl Writer<'_> {
         quote!(#path #arguments)
     }
 
-    fn path(&self, id: TypeId, site: Site<'_>) -> TokenStream {
+    pub(super) fn path(&self, id: TypeId, site: Site<'_>) -> TokenStream {
         let definition = &self.model.types[id];
         let name = self.type_name(id);
         if let Some(module) = self.options.extern_path(definition.package) {
@@ -70,38 +69,6 @@ impl Writer<'_> {
 
     pub(super) fn type_name(&self, id: TypeId) -> Ident {
         ident(&names::unchanged(&self.model.types[id].name))
-    }
-
-    /// An expression for a default, which the checker has found valid for `ty`.
-    pub(super) fn value(&self, value: &Value, ty: &Type, site: Site<'_>) -> TokenStream {
-        match (ty, value) {
-            (Type::List(item), Value::Array(values)) => {
-                let items = values.iter().map(|value| self.value(value, item, site));
-                quote!(::std::vec![#(#items),*])
-            }
-            (Type::Named(id, _), _) => {
-                let path = self.path(*id, site);
-                let Body::Enum(values) = &self.model.types[*id].body else {
-                    let inner = literal(value, self.model.primitive(ty));
-                    return quote!(#path(#inner));
-                };
-                let named = values.values.iter().find(|known| known.wire == *value);
-                let variant = named.map(|known| ident(&names::camel_case(&known.name)));
-                quote!(#path::#variant)
-            }
-            _ => literal(value, self.model.primitive(ty)),
-        }
-    }
-}
-
-fn literal(value: &Value, primitive: Option<Primitive>) -> TokenStream {
-    match (value, primitive) {
-        (Value::String(text), _) => quote!(::std::string::String::from(#text)),
-        (Value::Bool(truth), _) => quote!(#truth),
-        (_, Some(float)) if float.is_float() => {
-            number(Number::Float(value.as_f64().unwrap_or_default()))
-        }
-        _ => number(Number::Int(value.as_i64().unwrap_or_default())),
     }
 }
 
@@ -132,65 +99,5 @@ pub(super) fn primitive(primitive: Primitive) -> TokenStream {
         Primitive::Any => quote!(craft::Json),
         // A type that holds a file or a cookie is not generated.
         Primitive::Raw | Primitive::File | Primitive::Cookie => quote!(craft::RawJson),
-    }
-}
-
-/// The patterns of one package. Each is a static, so that it is compiled once.
-#[derive(Default)]
-pub(super) struct Patterns {
-    sources: Vec<String>,
-    numbers: std::collections::HashMap<String, usize>,
-}
-
-impl Patterns {
-    /// `&[..]` of `rules`.
-    pub fn rules(&mut self, rules: &[Rule]) -> TokenStream {
-        let rules = rules.iter().map(|rule| self.rule(rule));
-        quote!(&[#(#rules),*])
-    }
-
-    fn rule(&mut self, rule: &Rule) -> TokenStream {
-        let argument = match rule {
-            Rule::UniqueItems => return quote!(craft::Rule::UniqueItems),
-            Rule::MinLength(n) | Rule::MaxLength(n) | Rule::MinItems(n) | Rule::MaxItems(n) => {
-                quote::ToTokens::into_token_stream(Literal::u64_unsuffixed(*n))
-            }
-            Rule::MultipleOf(n) => number(Number::Int(*n)),
-            Rule::Gt(bound) | Rule::Gte(bound) | Rule::Lt(bound) | Rule::Lte(bound) => {
-                let literal = number(*bound);
-                match bound {
-                    Number::Int(_) => quote!(craft::Int(#literal)),
-                    Number::Float(_) => quote!(craft::Float(#literal)),
-                }
-            }
-            Rule::Format(format) => {
-                let format = ident(&names::camel_case(format.name()));
-                quote!(craft::Format::#format)
-            }
-            Rule::Pattern(pattern) => {
-                let source = pattern.source();
-                let number = *self.numbers.entry(source.to_owned()).or_insert_with(|| {
-                    self.sources.push(source.to_owned());
-                    self.sources.len()
-                });
-                let name = format_ident!("PATTERN_{number}");
-                quote!(&patterns::#name)
-            }
-        };
-        let variant = ident(&names::camel_case(rule.name()));
-        quote!(craft::Rule::#variant(#argument))
-    }
-
-    pub fn module(&self) -> Option<TokenStream> {
-        let sources = &self.sources;
-        let names = (1..=sources.len()).map(|number| format_ident!("PATTERN_{number}"));
-        (!sources.is_empty()).then(|| {
-            quote! {
-                mod patterns {
-                    use super::craft::Pattern;
-                    #(pub static #names: Pattern = Pattern::new(#sources);)*
-                }
-            }
-        })
     }
 }

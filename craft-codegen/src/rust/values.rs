@@ -4,10 +4,10 @@ use craft_core::generated::Number;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::names::{self, ident};
-use super::types::{self, Patterns};
-use super::{Writer, docs};
+use super::rules::Patterns;
+use super::{Writer, docs, types};
 use crate::model::{Enum, Primitive, Scalar, TypeId};
+use crate::names::{self, ident};
 
 impl Writer<'_> {
     pub(super) fn scalar(

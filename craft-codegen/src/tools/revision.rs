@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::source::{MAX_FILE_BYTES, Source, Sources, is_design_file, is_hidden};
+use crate::folder::{Sources, is_design_file, is_hidden};
+use crate::source::{MAX_FILE_BYTES, Source};
 use crate::{Design, Error};
 
 impl Design {

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::{Breaks, CONTRACTS_NAMED, Change, Diff, Finding};
 use crate::Design;
-use crate::diagnostic::{Findings, counted, printable};
+use crate::diagnostic::Findings;
 use crate::source::Span;
+use crate::text::{counted, printable};
 
 /// Without `@contract`, an event of another name would be another contract.
 fn new_major(identities: &[String]) -> String {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::leaf;
 use super::schema::{Dialect, Schemas};
 use crate::model::{Body, Event};
-use crate::rust::names::unused;
+use crate::names::unused;
 use crate::{Contract, Design};
 
 /// How a payload is put on the broker.

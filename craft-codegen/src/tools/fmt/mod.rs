@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::Findings;
 use crate::source::{self, Source};
-use crate::{Error, output, syntax};
+use crate::{Error, folder, output, syntax};
 
 /// What formatting a folder found.
 #[derive(Debug, Default)]
@@ -34,7 +34,7 @@ fn each_file(
     save: impl Fn(&Path, &str) -> Result<(), Error>,
 ) -> Result<Formatted, Error> {
     let mut formatted = Formatted::default();
-    for path in source::list(root)?.0 {
+    for path in folder::list(root)?.0 {
         let process = || {
             let before = source::read_limited(&path)?;
             let after = format(&path, &before)?;

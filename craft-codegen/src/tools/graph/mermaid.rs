@@ -1,5 +1,5 @@
 use super::{Graph, State};
-use crate::diagnostic::printable;
+use crate::text::printable;
 
 impl Graph {
     /// A Mermaid flowchart: a box per service around its groups, and an arrow from each event to

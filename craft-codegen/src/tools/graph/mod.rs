@@ -9,8 +9,8 @@ use std::fmt;
 pub use plan::Plan;
 
 use crate::Design;
-use crate::diagnostic::printable;
 use crate::model::Event;
+use crate::text::printable;
 use plan::Listener;
 
 /// The services of some plans, their groups, and the events of a design.

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::Error;
-use crate::diagnostic::printable;
 use crate::source::{Source, read_limited};
+use crate::text::printable;
 
 /// What one service listens to.
 #[derive(Debug, Clone)]

@@ -9,9 +9,10 @@ use serde_json::json;
 
 pub use manifest::core_path;
 
+use crate::folder::Sources;
 use crate::model::Event;
-use crate::rust::names::{self, ident};
-use crate::source::{Source, Sources};
+use crate::names::{self, ident};
+use crate::source::Source;
 use crate::{Design, Error, Generator};
 use manifest::Manifest;
 

@@ -1,4 +1,4 @@
-//! What the names of a design are called in Rust.
+//! What the names of a design are called in Rust. The checker needs this too, to find clashes.
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use proc_macro2::{Ident, Span};

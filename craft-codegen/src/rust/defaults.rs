@@ -1,0 +1,57 @@
+//! The `Default` of a type that has a `@default`.
+
+use craft_core::generated::Number;
+use proc_macro2::TokenStream;
+use quote::quote;
+use serde_json::Value;
+
+use super::Writer;
+use super::records::field_name;
+use super::types::{Site, number};
+use crate::model::{Body, Presence, Primitive, Record, Type};
+use crate::names::{self, ident};
+
+impl Writer<'_> {
+    pub(super) fn default_body(&self, record: &Record, site: Site<'_>) -> TokenStream {
+        let names = record.all_fields().map(field_name);
+        let values = record.all_fields().map(|field| match &field.presence {
+            Presence::Defaulted(json) if let Ok(value) = serde_json::from_str(json) => {
+                self.value(&value, &field.ty, site)
+            }
+            _ => quote!(::std::default::Default::default()),
+        });
+        quote!(Self { #(#names: #values,)* })
+    }
+
+    /// An expression for a default, which the checker has found valid for `ty`.
+    fn value(&self, value: &Value, ty: &Type, site: Site<'_>) -> TokenStream {
+        match (ty, value) {
+            (Type::List(item), Value::Array(values)) => {
+                let items = values.iter().map(|value| self.value(value, item, site));
+                quote!(::std::vec![#(#items),*])
+            }
+            (Type::Named(id, _), _) => {
+                let path = self.path(*id, site);
+                let Body::Enum(values) = &self.model.types[*id].body else {
+                    let inner = literal(value, self.model.primitive(ty));
+                    return quote!(#path(#inner));
+                };
+                let named = values.values.iter().find(|known| known.wire == *value);
+                let variant = named.map(|known| ident(&names::camel_case(&known.name)));
+                quote!(#path::#variant)
+            }
+            _ => literal(value, self.model.primitive(ty)),
+        }
+    }
+}
+
+fn literal(value: &Value, primitive: Option<Primitive>) -> TokenStream {
+    match (value, primitive) {
+        (Value::String(text), _) => quote!(::std::string::String::from(#text)),
+        (Value::Bool(truth), _) => quote!(#truth),
+        (_, Some(float)) if float.is_float() => {
+            number(Number::Float(value.as_f64().unwrap_or_default()))
+        }
+        _ => number(Number::Int(value.as_i64().unwrap_or_default())),
+    }
+}
