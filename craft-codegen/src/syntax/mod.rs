@@ -5,7 +5,7 @@ mod declaration;
 mod expected;
 mod literal;
 mod ownership;
-pub(crate) mod scan;
+mod scan;
 
 use pest::Parser as _;
 use pest::error::InputLocation;
@@ -48,11 +48,11 @@ pub(crate) fn parse_with<'a>(
 ) -> ast::File<'a> {
     let text = source.text.as_str();
     let mut tree = ast::File::default();
-    let Some(comments) = scan::comments(text, file, findings) else {
+    let Some(prose) = scan::prose(text, file, findings) else {
         tree.skipped.push(text);
         return tree;
     };
-    let mut parser = Parser { source, file, offset: 0, comments, findings };
+    let mut parser = Parser { source, file, offset: 0, prose, findings };
     let mut top = ownership::TopLevel::default();
     while parser.offset < text.len() {
         match Grammar::parse(Rule::item, &text[parser.offset..]).map(|mut pairs| pairs.next()) {
@@ -86,7 +86,7 @@ struct Parser<'a, 'f> {
     file: usize,
     /// Where the current top-level item's positions count from.
     offset: usize,
-    comments: Vec<Span>,
+    prose: scan::Prose,
     findings: &'f mut Findings,
 }
 
@@ -116,9 +116,9 @@ impl<'a> Parser<'a, '_> {
     fn comment_above(&self, start: usize) -> Option<String> {
         let text = &self.source.text;
         let mut line_start = start - self.source.indent(start)?.len();
-        let before = self.comments.partition_point(|comment| comment.start < start);
+        let before = self.prose.comments.partition_point(|comment| comment.start < start);
         let mut lines = Vec::new();
-        for comment in self.comments[..before].iter().rev() {
+        for comment in self.prose.comments[..before].iter().rev() {
             match self.source.indent(comment.start) {
                 Some(indent) if comment.end + 1 == line_start => {
                     line_start = comment.start - indent.len();
@@ -142,7 +142,8 @@ impl<'a> Parser<'a, '_> {
             let mut words = line.split([' ', '\t']);
             let declares = words.next().is_some_and(|word| DECLARATIONS.contains(&word));
             // Starting on the line of the mistake would only find it again.
-            if declares && start > item_start && start >= at {
+            if declares && start > item_start && start >= at && !self.prose.is_in_raw_string(start)
+            {
                 return start;
             }
             start += line.len() + 1;

@@ -1,15 +1,29 @@
-//! A first pass over a file. It finds the comments, and refuses deep nesting before the recursive
-//! parser can meet it.
+//! A first pass over a file. It finds the comments and raw strings, and refuses deep nesting before
+//! the recursive parser can meet it.
 
 use crate::diagnostic::Findings;
 use crate::source::Span;
 
 const MAX_BRACKETS: usize = 64;
 
-/// The comments of `text`, or none if it nests too deeply.
-pub(crate) fn comments(text: &str, file: usize, findings: &mut Findings) -> Option<Vec<Span>> {
+/// The parts of a file that are no code, in order.
+#[derive(Default)]
+pub(super) struct Prose {
+    pub comments: Vec<Span>,
+    raw_strings: Vec<Span>,
+}
+
+impl Prose {
+    pub fn is_in_raw_string(&self, at: usize) -> bool {
+        let first_open = self.raw_strings.partition_point(|string| string.end <= at);
+        self.raw_strings.get(first_open).is_some_and(|string| string.start < at)
+    }
+}
+
+/// None if `text` nests too deeply.
+pub(super) fn prose(text: &str, file: usize, findings: &mut Findings) -> Option<Prose> {
     let bytes = text.as_bytes();
-    let mut comments = Vec::new();
+    let mut prose = Prose::default();
     let (mut start, mut open) = (0, Vec::new());
     while let Some(&byte) = bytes.get(start) {
         let mut end = start + 1;
@@ -17,9 +31,12 @@ pub(crate) fn comments(text: &str, file: usize, findings: &mut Findings) -> Opti
         match byte {
             b'/' if bytes.get(end) == Some(&b'/') => {
                 end = find('\n').unwrap_or(text.len());
-                comments.push(Span { file, start, end });
+                prose.comments.push(Span { file, start, end });
             }
-            b'`' => end = find('`').map_or(end, |close| close + 1),
+            b'`' if let Some(close) = find('`') => {
+                end = close + 1;
+                prose.raw_strings.push(Span { file, start, end });
+            }
             b'"' => end = string_end(bytes, end),
             b'{' | b'(' | b'[' | b'<' if open.len() == MAX_BRACKETS => {
                 let message = format!("brackets nest deeper than {MAX_BRACKETS} levels");
@@ -40,7 +57,7 @@ pub(crate) fn comments(text: &str, file: usize, findings: &mut Findings) -> Opti
         }
         start = end;
     }
-    Some(comments)
+    Some(prose)
 }
 
 fn string_end(bytes: &[u8], mut at: usize) -> usize {

@@ -57,6 +57,7 @@ fn syntax() {
         service S { consume C {} } => `consume` is retired
         consume middleware M => `consume` is retired
         package b => one package
+        type A { a: int @doc(`The\ntype of the order.`) } => without a colon
     "#,
     );
 }

@@ -72,6 +72,8 @@ fn what_is_past_a_limit_is_refused() {
             "brackets nest deeper than 64",
         ),
         (format!("@doc({}) type A {{}}", "[".repeat(100_000)), "brackets nest deeper than 64"),
+        // Going on after the mistake inside the string would meet brackets that were not counted.
+        (format!("? `\ntype A {{ a {}`", "map<int, ".repeat(100_000)), "1 error,"),
         (format!("type A {{ a int{} }}", "[]".repeat(100_000)), "nests deeper than 16"),
         (
             format!("type A {{ {} }}", String::from_iter((0..1025).map(|n| format!("f{n} int ")))),
