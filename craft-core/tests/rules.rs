@@ -179,6 +179,11 @@ fn patterns_are_read_as_re2_reads_them() {
 }
 
 #[test]
+fn a_unicode_class_repeats_as_often_as_in_go() {
+    pattern(r"^[\p{L}\p{N} ]{1,1000}$", &["Zoë 7"], &["", "a!"]);
+}
+
+#[test]
 fn patterns_for_ids_match_as_the_regex_crate_does() {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut matches = 0;
@@ -203,7 +208,7 @@ fn patterns_for_ids_match_as_the_regex_crate_does() {
 
 #[test]
 fn what_re2_refuses_is_refused() {
-    for source in ["(", "[a", r"(a)\1", "(?=a)", "a\\", r"\y", "[z-a]", "(a{1000}){1000}"] {
+    for source in ["(", "[a", r"(a)\1", "(?=a)", "a\\", r"\y", "[z-a]", "((a{1000}){1000}){9}"] {
         let cause = Pattern::checked(source).unwrap_err();
         assert!(!cause.is_empty() && !cause.contains('\n'), "{source}: {cause}");
     }

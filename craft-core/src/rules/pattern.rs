@@ -2,10 +2,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::from_re2;
 use super::runs::Runs;
+
+/// Room for a Unicode class that repeats 1,000 times, which is the most that Go takes. The default
+/// of `regex` refuses even `\p{L}{1,255}`.
+const MAX_COMPILED_BYTES: usize = 64 << 20;
 
 /// A `@pattern`, in RE2's dialect. It is compiled once, when it is first used.
 #[derive(Debug)]
@@ -52,7 +56,11 @@ fn compile(source: &str) -> Result<Matcher, String> {
     if let Some(runs) = Runs::of(&pattern) {
         return Ok(Matcher::Runs(runs));
     }
-    Regex::new(&pattern).map(Matcher::Regex).map_err(|error| {
+    let regex = RegexBuilder::new(&pattern).size_limit(MAX_COMPILED_BYTES).build();
+    regex.map(Matcher::Regex).map_err(|error| {
+        if let regex::Error::CompiledTooBig(_) = error {
+            return "it repeats too much; use `+`, and `@maxLength` for the length".to_owned();
+        }
         // The lines before the last draw the translated pattern, which the user never wrote.
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default();
