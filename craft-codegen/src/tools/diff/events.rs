@@ -42,17 +42,16 @@ pub(super) fn compare(old: &Model, new: &Model) -> Vec<Finding> {
             continue;
         };
         let events = Pair { old, new };
+        let spans = events.map(|event| Some(event.span));
+        if let Some(change) = events.map(|event| &event.docs).deprecation() {
+            let message = format!("the event `{}` {change}", identity(old));
+            findings.push(finding(old, message, Breaks::NOBODY, None, spans));
+        }
         if old.topic != new.topic {
             let message =
                 format!("`{contract}` moves from the topic `{}` to `{}`", old.topic, new.topic);
             let advice = format!("keep `@topic({:?})`", old.topic);
-            findings.push(finding(
-                old,
-                message,
-                Breaks::BOTH,
-                Some(advice),
-                events.map(|e| Some(e.span)),
-            ));
+            findings.push(finding(old, message, Breaks::BOTH, Some(advice), spans));
         }
         walk.payload(identity(old), events);
     }

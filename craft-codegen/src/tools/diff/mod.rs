@@ -11,6 +11,7 @@ mod walk;
 
 use serde::Serialize;
 
+use crate::model::Docs;
 use crate::source::Span;
 use crate::{Design, Diagnostics};
 
@@ -21,7 +22,7 @@ pub struct Diff {
     breaking: Diagnostics,
 }
 
-/// One difference on the wire.
+/// One difference on the wire, or a new deprecation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
@@ -92,6 +93,14 @@ impl<T> Pair<T> {
     /// Who breaks, given whether a reader takes all that a writer may send.
     fn breaks(&self, takes: impl Fn(&T, &T) -> bool) -> Breaks {
         Pair { old: !takes(&self.old, &self.new), new: !takes(&self.new, &self.old) }
+    }
+}
+
+impl Pair<&Docs> {
+    /// The change to report, if the item is newly deprecated.
+    fn deprecation(self) -> Option<String> {
+        let note = self.new.deprecated.as_ref().filter(|_| self.old.deprecated.is_none())?;
+        Some(format!("is deprecated{}{note}", if note.is_empty() { "" } else { ": " }))
     }
 }
 

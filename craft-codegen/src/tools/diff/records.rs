@@ -75,6 +75,9 @@ impl Walk<'_> {
                     Some(&format!("keep `@json({:?})`", old.key)),
                 );
             }
+            if let Some(change) = fields.map(|field| &field.docs).deprecation() {
+                self.found(&site, Breaks::NOBODY, &change, None);
+            }
             if old.presence != new.presence {
                 let breaks = match fields.map(|field| &field.presence).breaks(takes) {
                     Breaks::NOBODY => if_unique(Breaks::BOTH),

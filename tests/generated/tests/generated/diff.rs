@@ -139,6 +139,22 @@ fn enums_and_cross_field_rules() {
 }
 
 #[test]
+fn a_new_deprecation_is_listed_and_breaks_nobody() {
+    let [plain, marked] =
+        [["", ""], ["@deprecated", "@deprecated(\"use F\")"]].map(|[field, event]| {
+            load(&format!("package a type P {{ n int {field} }} {event} event E {{ payload P }}"))
+                .unwrap()
+        });
+    assert_eq!(
+        Diff::between(&plain, &marked).to_string(),
+        "compatible: `a.P.n` is deprecated\n\
+         compatible: the event `a.E@1` is deprecated: use F\n\
+         0 breaking changes, 2 compatible changes"
+    );
+    assert_eq!(Diff::between(&marked, &marked).changes(), []);
+}
+
+#[test]
 fn a_report_shows_the_place_who_breaks_and_the_safe_way() {
     let design = |id: &str, field: &str, event: &str| {
         folder(&format!(
