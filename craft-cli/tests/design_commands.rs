@@ -234,6 +234,23 @@ fn init_adds_to_a_crate_and_overwrites_nothing() {
 }
 
 #[test]
+fn init_keeps_the_text_of_the_manifest_and_of_the_design() {
+    let folder = Folder::with(&[
+        (
+            "Cargo.toml",
+            "[package]\r\nname = 'shop'\r\n[dev-dependencies]\r\ntokio = '1' # Ours.\r\n",
+        ),
+        ("build.rs", "fn main() {}\n"),
+        ("design/a.craft", "package a type A {} @topic(\"$SERVICE\") event E { payload A }"),
+    ]);
+    folder.passes("craft init", "");
+    let manifest = folder.read("Cargo.toml");
+    assert!(manifest.contains("\"rt-multi-thread\"] } # Ours.\r\n"), "{manifest}");
+    assert!(!manifest.replace("\r\n", "").contains('\n'), "{manifest:?}");
+    folder.passes("craft gen --out src/design --check", "up to date");
+}
+
+#[test]
 fn init_takes_craft_from_where_it_is_told() {
     let folder = Folder::with(&[("workspace/Cargo.toml", "[workspace]\n")]);
     folder.passes("craft init a --craft-git https://example.com/craft.git", "");

@@ -11,6 +11,13 @@ use crate::{Error, output};
 pub(super) struct Manifest {
     path: PathBuf,
     document: DocumentMut,
+    /// The document is always printed with LF.
+    is_crlf: bool,
+}
+
+/// `{ key = value, .. }`.
+pub(super) fn inline<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    InlineTable::from_iter(entries).into()
 }
 
 impl Manifest {
@@ -28,7 +35,7 @@ impl Manifest {
     pub fn read(path: PathBuf) -> Result<Self, Error> {
         let text = std::fs::read_to_string(&path).map_err(Error::reading(&path))?;
         match text.parse() {
-            Ok(document) => Ok(Self { path, document }),
+            Ok(document) => Ok(Self { path, document, is_crlf: text.contains("\r\n") }),
             Err(error) => Err(Error::Init { path, cause: error.to_string() }),
         }
     }
@@ -50,12 +57,14 @@ impl Manifest {
     }
 
     pub fn add_craft(&mut self, table: &str, name: &str, origin: &Origin) -> Result<(), Error> {
-        let (key, value) = match origin {
-            Origin::Version(version) => ("version", version.clone()),
-            Origin::Git(url) => ("git", url.clone()),
-            Origin::Path(checkout) => ("path", checkout.join(name).to_string_lossy().into_owned()),
+        let source = match origin {
+            Origin::Version(version) => version.into(),
+            Origin::Git(url) => inline([("git", url.into())]),
+            Origin::Path(checkout) => {
+                inline([("path", checkout.join(name).to_string_lossy().as_ref().into())])
+            }
         };
-        self.add(table, name, (key, &value), &[])
+        self.add(table, name, source, &[])
     }
 
     /// A dependency that is there already only gains the `features` that it lacks.
@@ -63,7 +72,7 @@ impl Manifest {
         &mut self,
         table: &str,
         name: &str,
-        source: (&str, &str),
+        source: Value,
         features: &[&str],
     ) -> Result<(), Error> {
         let malformed = self.error(&format!("`{table}.{name}` is no dependency"));
@@ -71,16 +80,16 @@ impl Manifest {
         let Some(dependencies) = dependencies.as_table_like_mut() else {
             return Err(malformed);
         };
-        let inline = |key: &str, value: &str| Item::from(InlineTable::from_iter([(key, value)]));
-        let dependency = dependencies.entry(name).or_insert_with(|| match source {
-            ("version", version) => version.into(),
-            (key, value) => inline(key, value),
-        });
+        let dependency = dependencies.entry(name).or_insert(source.into());
         if features.is_empty() {
             return Ok(());
         }
-        if let Some(version) = dependency.as_str() {
-            *dependency = inline("version", version);
+        if let Some(value) = dependency.as_value_mut()
+            && let Some(version) = value.as_str()
+        {
+            let comment = value.decor().clone();
+            *value = inline([("version", version.into())]);
+            *value.decor_mut() = comment;
         }
         let listed = dependency
             .as_table_like_mut()
@@ -98,24 +107,11 @@ impl Manifest {
         Ok(())
     }
 
-    /// Like [`add`](Self::add), but a new dependency comes without its default features.
-    pub fn add_lean(
-        &mut self,
-        table: &str,
-        name: &str,
-        version: &str,
-        features: &[&str],
-    ) -> Result<(), Error> {
-        let dependencies = self.document.entry(table).or_insert_with(toml_edit::table);
-        if let Some(dependencies) = dependencies.as_table_like_mut() {
-            let lean = [("version", Value::from(version)), ("default-features", false.into())];
-            dependencies.entry(name).or_insert(InlineTable::from_iter(lean).into());
-        }
-        self.add(table, name, ("version", version), features)
-    }
-
     pub fn save(&self) -> Result<(), Error> {
-        output::replace(&self.path, &self.document.to_string())
+        let ending = if self.is_crlf { "\r\n" } else { "\n" };
+        let text: String =
+            self.document.to_string().lines().flat_map(|line| [line, ending]).collect();
+        output::replace(&self.path, &text)
     }
 
     fn error(&self, cause: &str) -> Error {

@@ -14,7 +14,7 @@ use crate::model::Event;
 use crate::names::{self, ident};
 use crate::source::Source;
 use crate::{Design, Error, Generator};
-use manifest::Manifest;
+use manifest::{Manifest, inline};
 
 const STARTER_DESIGN: &str = include_str!("template/orders.craft");
 /// What tells the listeners of an earlier run from a file that only has their name.
@@ -81,9 +81,10 @@ pub fn init(folder: impl AsRef<Path>, origin: &Origin) -> Result<Initialized, Er
         manifest.add_craft("build-dependencies", "craft-codegen", &origin)?;
     }
     let main_table = if is_new { "dependencies" } else { "dev-dependencies" };
-    manifest.add(main_table, "tokio", ("version", "1"), &["macros", "rt-multi-thread"])?;
-    manifest.add_lean(main_table, "tracing-subscriber", "0.3", &["fmt"])?;
-    manifest.add("dev-dependencies", "insta", ("version", "1"), &["json"])?;
+    let lean = inline([("version", "0.3".into()), ("default-features", false.into())]);
+    manifest.add(main_table, "tokio", "1".into(), &["macros", "rt-multi-thread"])?;
+    manifest.add(main_table, "tracing-subscriber", lean, &["fmt"])?;
+    manifest.add("dev-dependencies", "insta", "1".into(), &["json"])?;
     manifest.save()?;
 
     if is_starter {
@@ -94,7 +95,7 @@ pub fn init(folder: impl AsRef<Path>, origin: &Origin) -> Result<Initialized, Er
     let from_outside = format!("#[path = \"../src/{listeners}.rs\"]\nmod listeners;");
     setup.plan_test(event, &from_outside)?;
     let publish = if is_starter { include_str!("template/publish.rs.txt") } else { "" };
-    let main = include_str!("template/main.rs.txt").replace("$PUBLISH", publish);
+    let main = setup.named(include_str!("template/main.rs.txt")).replace("$PUBLISH", publish);
     if is_new {
         // This is the one that Cargo has just made.
         let placeholder = folder.join("src/main.rs");
@@ -146,12 +147,16 @@ struct Setup<'a> {
 }
 
 impl Setup<'_> {
+    /// Comes before any text of the design is put in, which may hold a `$` too.
+    fn named(&self, template: &str) -> String {
+        template.replace("$SERVICE", &self.service)
+    }
+
     /// Fails rather than replace a file.
-    fn create(&mut self, name: &str, template: &str) -> Result<(), Error> {
+    fn create(&mut self, name: &str, text: &str) -> Result<(), Error> {
         let path = self.folder.join(name);
         let write = || {
             fs::create_dir_all(path.parent().unwrap_or(self.folder))?;
-            let text = template.replace("$SERVICE", &self.service);
             std::io::Write::write_all(&mut fs::File::create_new(&path)?, text.as_bytes())
         };
         write().map_err(Error::writing(&path))?;
@@ -195,7 +200,7 @@ impl Setup<'_> {
     ) -> Result<String, Error> {
         let package = ident(&names::snake_case(&design.model.packages[event.package].name));
         let descriptor = format!("{package}::events::{}", names::unchanged(&event.name));
-        let template = include_str!("template/listeners.rs.txt");
+        let template = self.named(include_str!("template/listeners.rs.txt"));
         let module = self.free_name("src", "listeners");
         let text = template.replace("$DESIGN", include).replace("$DESCRIPTOR", &descriptor);
         self.create(&format!("src/{module}.rs"), &text)?;
@@ -204,7 +209,7 @@ impl Setup<'_> {
 
     fn plan_test(&mut self, event: &Event, listeners: &str) -> Result<(), Error> {
         let test = self.free_name("tests", "plan");
-        let template = include_str!("template/plan.rs.txt");
+        let template = self.named(include_str!("template/plan.rs.txt"));
         self.create(&format!("tests/{test}.rs"), &template.replace("$LISTENERS", listeners))?;
         let contract = json!(event.contract);
         let major = if event.major > 1 {
@@ -212,7 +217,8 @@ impl Setup<'_> {
         } else {
             String::new()
         };
-        let snapshot = include_str!("template/plan.snap.txt")
+        let snapshot = self
+            .named(include_str!("template/plan.snap.txt"))
             .replace("$TEST", &test)
             .replace("$MAJOR", &major)
             .replace("$CONTRACT", &contract.to_string());
