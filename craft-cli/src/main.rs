@@ -5,6 +5,7 @@ mod broker;
 mod commands;
 mod event_json;
 mod input;
+mod installation;
 mod payloads;
 mod terminal;
 mod time;

@@ -265,3 +265,24 @@ fn init_takes_craft_from_where_it_is_told() {
     folder.fails("craft init workspace", "it has no package");
     assert!(!folder.path("c").exists() && !folder.path("workspace/design").exists());
 }
+
+#[test]
+fn init_takes_craft_from_the_commit_that_the_command_was_installed_from() {
+    // On the file system of the command, so that it can be linked.
+    let root = Folder(tempfile::TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    fs::create_dir(root.path("bin")).unwrap();
+    fs::hard_link(CRAFT, root.path("bin/craft")).unwrap();
+    for (installed, written) in [
+        ("https://me:secret@example.com/craft.git?branch=next", "https://example.com/craft.git"),
+        ("ssh://git@example.com/craft.git", "ssh://git@example.com/craft.git"),
+    ] {
+        let key = format!("craft-cli {} (git+{installed}#0123abc)", env!("CARGO_PKG_VERSION"));
+        root.write(".crates2.json", &serde_json::json!({ "installs": { key: {} } }).to_string());
+        let folder = Folder::with(&[]);
+        let mut init = Command::new(root.path("bin/craft"));
+        assert!(init.arg("init").arg(folder.path("shop")).output().unwrap().status.success());
+        let manifest = folder.read("shop/Cargo.toml");
+        let source = format!("{{ git = \"{written}\", rev = \"0123abc\" }}");
+        assert_eq!(manifest.matches(&source).count(), 2, "{manifest}");
+    }
+}

@@ -60,6 +60,9 @@ impl Manifest {
         let source = match origin {
             Origin::Version(version) => version.into(),
             Origin::Git(url) => inline([("git", url.into())]),
+            Origin::Commit { url, revision } => {
+                inline([("git", url.into()), ("rev", revision.into())])
+            }
             Origin::Path(checkout) => {
                 inline([("path", checkout.join(name).to_string_lossy().as_ref().into())])
             }

@@ -27,6 +27,13 @@ pub enum Origin {
     Version(String),
     /// The git repository at this URL.
     Git(String),
+    /// One commit of a git repository.
+    Commit {
+        /// The repository.
+        url: String,
+        /// The commit's hash.
+        revision: String,
+    },
     /// The checkout in this folder.
     Path(PathBuf),
 }
