@@ -52,6 +52,6 @@ fn report(error: &(dyn Error + 'static)) {
         Some(craft_codegen::Error::Design(diagnostics)) => {
             writeln!(anstream::stderr(), "{diagnostics:#}")
         }
-        _ => writeln!(anstream::stderr(), "error: {error}"),
+        _ => format!("error: {error}").lines().try_for_each(terminal::note),
     };
 }

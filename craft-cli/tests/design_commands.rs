@@ -138,6 +138,16 @@ fn fmt() {
     folder.fails("craft fmt", "expected a name");
 }
 
+#[cfg(unix)]
+#[test]
+fn the_name_of_a_file_cannot_drive_the_terminal() {
+    let name = "design/\u{1b}[2J.craft";
+    let folder = Folder::with(&[(name, "package  shop")]);
+    folder.fails("craft fmt --check", r"not formatted: design/\u001b[2J.craft");
+    fs::write(folder.path(name), b"\xff").unwrap();
+    folder.fails("craft check", r"design/\u001b[2J.craft:1: the file is not UTF-8");
+}
+
 #[test]
 fn diff_against_a_git_revision() {
     let folder = Folder::with(&[

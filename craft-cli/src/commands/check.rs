@@ -1,7 +1,7 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::terminal::{count, say};
 use crate::{Outcome, input};
 
 #[derive(clap::Args)]
@@ -14,8 +14,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Outcome {
         let events = input::design(&self.dir)?.contracts().len();
-        let noun = if events == 1 { "event" } else { "events" };
-        writeln!(io::stdout(), "{} is valid: {events} {noun}", self.dir.display())?;
+        say(&format!("{} is valid: {}", self.dir.display(), count(events as u64, "event")))?;
         Ok(ExitCode::SUCCESS)
     }
 }

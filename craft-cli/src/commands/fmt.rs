@@ -1,8 +1,8 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use craft_codegen::tools::fmt;
 
+use crate::terminal::say;
 use crate::{Outcome, input, passed, report};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ impl Args {
         let found = if self.check { fmt::check(dir)? } else { fmt::write(dir)? };
         let verb = if self.check { "not formatted:" } else { "formatted" };
         for path in &found.changed {
-            writeln!(io::stdout(), "{verb} {}", path.display())?;
+            say(&format!("{verb} {}", path.display()))?;
         }
         found.errors.iter().for_each(|error| report(error));
         passed(found.errors.is_empty() && (!self.check || found.changed.is_empty()))

@@ -1,10 +1,10 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use craft_codegen::Generator;
 use craft_codegen::tools::init::core_path;
 
+use crate::terminal::say;
 use crate::{Outcome, input};
 
 #[derive(clap::Args)]
@@ -62,10 +62,10 @@ impl Args {
                 (false, true) => "wrote",
                 (false, false) => "removed",
             };
-            writeln!(io::stdout(), "{verb} {}", path.display())?;
+            say(&format!("{verb} {}", path.display()))?;
         }
         if changed.is_empty() {
-            writeln!(io::stdout(), "{} is up to date", self.out.display())?;
+            say(&format!("{} is up to date", self.out.display()))?;
         } else if self.check {
             return Err("the generated code is out of date; run this again without --check".into());
         }

@@ -1,9 +1,9 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use craft_codegen::tools::init::{Origin, init};
 
+use crate::terminal::say;
 use crate::{Outcome, installation};
 
 #[derive(clap::Args)]
@@ -28,16 +28,15 @@ impl Args {
         let chosen = chosen.or(self.craft_version.map(Origin::Version));
         let origin = chosen.map_or_else(installation::origin, Ok)?;
         let done = init(&self.dir, &origin)?;
-        let mut out = io::stdout().lock();
         for file in &done.created {
-            writeln!(out, "created {}", self.dir.join(file).display())?;
+            say(&format!("created {}", self.dir.join(file).display()))?;
         }
         for note in &done.notes {
-            writeln!(out, "note: {note}")?;
+            say(&format!("note: {note}"))?;
         }
         if !done.created.is_empty() {
             let example = done.example.map(|name| format!(" --example {name}")).unwrap_or_default();
-            writeln!(out, "in {}, try `cargo run{example}` and `cargo test`", self.dir.display())?;
+            say(&format!("in {}, try `cargo run{example}` and `cargo test`", self.dir.display()))?;
         }
         Ok(ExitCode::SUCCESS)
     }

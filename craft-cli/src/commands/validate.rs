@@ -1,7 +1,7 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::terminal::{note, say};
 use crate::{Outcome, input};
 
 #[derive(clap::Args)]
@@ -20,14 +20,14 @@ impl Args {
         let design = input::design_option(&self.design)?;
         let contract = design.contract(&self.contract)?;
         let Err(error) = contract.validate(&input::text(self.file.as_deref())?) else {
-            writeln!(io::stdout(), "valid {} {}", contract.name(), contract.version())?;
+            say(&format!("valid {} {}", contract.name(), contract.version()))?;
             return Ok(ExitCode::SUCCESS);
         };
         if error.violations().is_empty() {
             return Err(error.into());
         }
         for violation in error.violations() {
-            writeln!(io::stderr(), "error: {violation}")?;
+            note(&format!("error: {violation}"))?;
         }
         Ok(ExitCode::FAILURE)
     }
