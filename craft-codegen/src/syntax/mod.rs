@@ -3,6 +3,9 @@
 pub(crate) mod ast;
 mod declaration;
 mod expected;
+#[allow(dead_code)]
+#[rustfmt::skip]
+mod grammar;
 mod literal;
 mod ownership;
 mod scan;
@@ -10,8 +13,11 @@ mod scan;
 use pest::Parser as _;
 use pest::error::InputLocation;
 
+pub(crate) use grammar::Rule;
+
 use crate::diagnostic::Findings;
 use crate::source::{Source, Span};
+use grammar::Grammar;
 
 /// Later ones are mostly echoes of these.
 const MAX_SYNTAX_ERRORS: usize = 20;
@@ -27,10 +33,6 @@ const DECLARATIONS: [&str; 10] = [
     "extend",
     "service",
 ];
-
-#[derive(pest_derive::Parser)]
-#[grammar = "syntax/grammar.pest"]
-struct Grammar;
 
 pub(crate) type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
