@@ -3,7 +3,7 @@
 use craft_core::generated::Number;
 
 use super::Checker;
-use crate::model::{Interval, Primitive, Rule};
+use crate::model::{Body, Interval, Primitive, Rule, Type};
 use crate::source::Span;
 use crate::syntax::ast::{Decorator, Value, ValueKind};
 
@@ -96,6 +96,23 @@ impl<'a> Checker<'a> {
                         .related(*other_span, format!("it {other}")),
                 };
                 return;
+            }
+        }
+    }
+
+    /// Only a warning, as the language compares just the bounds that are written together.
+    pub(super) fn warn_of_bounds_outside_scalar(&mut self, rules: &[(Rule, Span)], ty: &Type) {
+        let Some(Body::Scalar(scalar)) = self.model.body(ty) else {
+            return;
+        };
+        for (rule, span) in rules {
+            let leaves_nothing =
+                |own: &&Rule| Interval::of(Some(scalar.primitive), [rule, own]).is_empty();
+            if let Some(own) = scalar.rules.iter().find(leaves_nothing) {
+                self.findings
+                    .warning(*span, "no value of the scalar meets this bound")
+                    .label(format!("it {rule}"))
+                    .note(format!("the scalar {own}"));
             }
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::Checker;
-use crate::model::{Body, Enum, Field, Primitive, Type};
+use crate::model::{Enum, Field, Primitive, Type};
 use crate::syntax::ast::{Decorator, Value, ValueKind};
 use crate::validate::validate;
 
@@ -42,7 +42,7 @@ impl<'a> Checker<'a> {
     }
 
     fn literal(&mut self, value: &Value<'a>, ty: &Type) -> Option<Json> {
-        let Some(values) = enumeration(&self.model.types, ty) else {
+        let Some(values) = self.model.enumeration(ty) else {
             let json = plain(value)
                 .filter(|_| !matches!(value.kind, ValueKind::Word(_) | ValueKind::Other(_)));
             if json.is_none() && !matches!(value.kind, ValueKind::Invalid) {
@@ -75,7 +75,7 @@ impl<'a> Checker<'a> {
                 _ => values.and_then(|values| wire_value(values, value)).or_else(|| plain(value)),
             }
         }
-        let values = enumeration(&self.model.types, element(ty));
+        let values = self.model.enumeration(element(ty));
         let example = match decorator.arguments() {
             [value] => convert(value, values),
             _ => None,
@@ -88,13 +88,6 @@ fn element(ty: &Type) -> &Type {
     match ty {
         Type::List(element) => element,
         other => other,
-    }
-}
-
-fn enumeration<'m>(types: &'m [crate::model::Definition], ty: &Type) -> Option<&'m Enum> {
-    match ty {
-        Type::Named(id, _) if let Body::Enum(values) = &types[*id].body => Some(values),
-        _ => None,
     }
 }
 

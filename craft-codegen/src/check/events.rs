@@ -1,5 +1,7 @@
 //! Events, and what their payloads may reach.
 
+use std::collections::{HashMap, HashSet};
+
 use super::decorators::{Decorators, Place};
 use super::scope::Declared;
 use super::types::Context;
@@ -15,7 +17,7 @@ impl<'a> Checker<'a> {
                 self.model.events.push(event);
             }
         }
-        let mut named = std::collections::HashSet::new();
+        let mut named = HashSet::new();
         // A repeated event name has been reported, and would only be reported again.
         let events =
             self.model.events.iter().filter(|event| named.insert((event.package, &event.name)));
@@ -29,7 +31,22 @@ impl<'a> Checker<'a> {
                 .related(first, "this is the other")
                 .help("give one another `@contract`, or another major in `@version`");
         });
+        self.dead_letter_topics();
         self.reachable_fields();
+    }
+
+    /// Only a warning, as craftgo has no such topics and accepts the design.
+    fn dead_letter_topics(&mut self) {
+        let events = self.model.events.iter();
+        let topics: HashMap<_, _> = events.clone().map(|e| (e.topic.as_str(), e.span)).collect();
+        for Event { topic, span, .. } in events {
+            if let Some(&other) = topic.strip_suffix(".dlq").and_then(|name| topics.get(name)) {
+                self.findings
+                    .warning(*span, format!("the topic `{topic}` holds dead letters"))
+                    .related(other, "those of this event")
+                    .help("choose another `@topic`, or purging them removes this event too");
+            }
+        }
     }
 
     fn event(&mut self, declared: &Declared<'a>, payload: &TypeRef<'a>) -> Event {

@@ -93,6 +93,7 @@ impl<'a> Checker<'a> {
             rules.extend(made.into_iter().flatten().map(|rule| (rule, span)));
         }
         self.refuse_empty_ranges(&rules, primitive);
+        self.warn_of_bounds_outside_scalar(&rules, ty);
         rules.into_iter().map(|(rule, _)| rule).collect()
     }
 
@@ -159,8 +160,8 @@ impl<'a> Checker<'a> {
     }
 
     fn make_raw(&mut self, decorator: &Decorator<'a>, ty: &mut Type, ty_span: Span) {
-        let has_rules = matches!(ty, Type::Named(id, _)
-            if matches!(&self.model.types[*id].body, Body::Scalar(scalar) if !scalar.rules.is_empty()));
+        let has_rules =
+            matches!(self.model.body(ty), Some(Body::Scalar(scalar)) if !scalar.rules.is_empty());
         match self.model.primitive(ty) {
             Some(Primitive::Bytes) if !has_rules => *ty = Type::Primitive(Primitive::Raw),
             Some(Primitive::Raw) => {}

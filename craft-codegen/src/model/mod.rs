@@ -170,15 +170,28 @@ impl Model {
         format!("{}.{}", self.packages[definition.package].name, definition.name)
     }
 
+    /// The declaration that `ty` names.
+    pub fn body(&self, ty: &Type) -> Option<&Body> {
+        match ty {
+            Type::Named(id, _) => Some(&self.types[*id].body),
+            _ => None,
+        }
+    }
+
+    /// The enum that `ty` names.
+    pub fn enumeration(&self, ty: &Type) -> Option<&Enum> {
+        match self.body(ty) {
+            Some(Body::Enum(values)) => Some(values),
+            _ => None,
+        }
+    }
+
     /// The primitive that `ty` is, or that it travels as if it is a scalar or an enum.
     pub fn primitive(&self, ty: &Type) -> Option<Primitive> {
-        match ty {
-            Type::Primitive(primitive) => Some(*primitive),
-            Type::Named(id, _) => match &self.types[*id].body {
-                Body::Scalar(scalar) => Some(scalar.primitive),
-                Body::Enum(enumeration) => Some(enumeration.wire),
-                _ => None,
-            },
+        match (ty, self.body(ty)) {
+            (Type::Primitive(primitive), _) => Some(*primitive),
+            (_, Some(Body::Scalar(scalar))) => Some(scalar.primitive),
+            (_, Some(Body::Enum(enumeration))) => Some(enumeration.wire),
             _ => None,
         }
     }

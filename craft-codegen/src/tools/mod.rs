@@ -27,14 +27,6 @@ impl Model {
         }
     }
 
-    /// The declaration that `ty` names.
-    fn body(&self, ty: &Type) -> Option<&Body> {
-        match ty {
-            Type::Named(id, _) => Some(&self.types[*id].body),
-            _ => None,
-        }
-    }
-
     /// The rules of `ty`, if it is a scalar, and then those `added` by a field.
     fn all_rules(&self, ty: &Type, added: &[Rule]) -> Vec<Rule> {
         match self.body(ty) {

@@ -6,7 +6,7 @@ use craft_core::generated::{Format, from_re2};
 
 use super::walk::{Site, Walk};
 use super::{Breaks, Pair};
-use crate::model::{Body, Enum, Interval, Model, Primitive, Rule, Type};
+use crate::model::{Enum, Interval, Model, Primitive, Rule, Type};
 use crate::validate::validate;
 
 /// All that decides which JSON a value without parts takes.
@@ -97,10 +97,7 @@ impl Walk<'_> {
             model,
             primitive: model.primitive(ty),
             rules,
-            enumeration: match model.body(ty) {
-                Some(Body::Enum(values)) => Some(values),
-                _ => None,
-            },
+            enumeration: model.enumeration(ty),
         });
         let breaks = leaves.breaks(Leaf::takes);
         let Pair { old, new } = leaves;

@@ -230,6 +230,9 @@ fn warnings() {
         type A { a int? @nullable } => no effect beside `?`
         type A { a int @default(1) } => without `?`
         service lower {} => upper-case
+        scalar S int @gte(10) type A { a S @lte(5) } => no value of the scalar & at least 10
+        scalar S string @length(3) type A { a S? @minLength(4) } => no value of the scalar
+        type P {} event E { payload P } @topic("a.E.dlq") event F { payload P } => holds dead letters
     "#,
     );
 }
