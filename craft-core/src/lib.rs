@@ -29,7 +29,7 @@ pub type Json = serde_json::Value;
 /// `craft-codegen`, so write no code of your own against it.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::report::{MAX_DEPTH, Report};
+    pub use crate::report::Report;
     pub use crate::rules::Number::{Float, Int};
     pub use crate::rules::{Atom, Format, Number, Pattern, Rule, Rules, from_re2};
     pub use crate::wire::Presence::{Defaulted, Nullable, Optional, Required};

@@ -9,7 +9,7 @@ use crate::wire::{Field, Group};
 use crate::{PayloadError, Violation};
 
 /// The deepest nesting of a payload, which is as deep as `serde_json` reads.
-pub const MAX_DEPTH: usize = 127;
+const MAX_DEPTH: usize = 127;
 const MAX_VIOLATIONS: usize = 100;
 const MAX_KEY_IN_PATH: usize = 64;
 
