@@ -35,6 +35,44 @@ impl RedisServer {
         server
     }
 
+    /// Starts a Cluster whose nodes have these slots: the first and the last, or `""` for none.
+    pub async fn start_cluster<const NODES: usize>(slots: [&str; NODES]) -> [Self; NODES] {
+        let mut nodes: Vec<Self> = Vec::new();
+        for (slots, epoch) in slots.into_iter().zip(1..) {
+            let bus = free_port();
+            let config =
+                format!("cluster-enabled yes\ncluster-port {bus}\nrepl-diskless-sync-delay 0");
+            let node = Self::start_with(&config).await;
+            node.run::<()>(&format!("CLUSTER SET-CONFIG-EPOCH {epoch}")).await;
+            if !slots.is_empty() {
+                node.run::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}")).await;
+            }
+            for earlier in &nodes {
+                earlier.run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", node.port)).await;
+            }
+            nodes.push(node);
+        }
+        for node in &nodes {
+            eventually("the Cluster is up", async || {
+                let known: String = node.run("CLUSTER NODES").await;
+                known.matches("master").count() == NODES
+                    && node.run::<String>("CLUSTER INFO").await.contains("state:ok")
+            })
+            .await;
+        }
+        nodes.try_into().ok().unwrap()
+    }
+
+    /// Waits until it is an online replica of `primary`.
+    pub async fn replicates(&self, primary: &Self) {
+        let online = format!("port={},state=online", self.port);
+        eventually("it replicates", async || {
+            primary.run::<String>("INFO replication").await.contains(&online)
+                && self.run::<String>("INFO replication").await.contains("status:up")
+        })
+        .await;
+    }
+
     /// Kills it if it runs, and starts it again on the same port and files.
     pub async fn restart(&mut self) {
         self.process.kill();

@@ -7,11 +7,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use redis::{Cmd, FromRedisValue, Value, cmd, pipe};
 
-use super::Redis;
 use super::config::Address;
 use super::cursor::RedisCursor;
 use super::script::{Lua, group_keys};
 use super::stream_id::StreamId;
+use super::{Redis, cluster};
 use crate::Timestamp;
 use crate::transport::{Backlog, Cursor, Operator, Scope, Since, StoredGroup, TransportError};
 
@@ -21,7 +21,7 @@ static COUNT: LazyLock<Lua> = LazyLock::new(|| Lua::new(include_str!("count.lua"
 const WAITING: &str = "craft:waiting";
 /// A consumer of another library leaves no heartbeat, and counts as live this long after it read.
 const FOREIGN_IDLE_MILLIS: u64 = 30_000;
-/// Redis's own lag is too high after a trim, so one below this is counted instead.
+/// Redis's own lag is too high after a trim, and on 7.0 after a restart. This much is counted.
 const TRUSTED_LAG: u64 = 20_000;
 
 /// A reply of XINFO.
@@ -66,15 +66,16 @@ impl Redis {
         Ok((stream, info.ok_or_else(|| group.missing())?))
     }
 
-    /// How many entries follow `after`, up to the id `last`.
+    /// How many entries follow `after`, up to the id `last`. Stops once there are `enough`.
     async fn count(
         &self,
         stream: &str,
         after: StreamId,
         last: &str,
+        enough: u64,
     ) -> Result<u64, TransportError> {
         let (mut total, mut next) = (0, Some(after.to_string()));
-        while let Some(after) = next {
+        while let Some(after) = next.filter(|_| total < enough) {
             let counted: u64;
             (counted, next) = COUNT.call(&self.link, stream, (1, stream, after, last)).await?;
             total += counted;
@@ -101,19 +102,19 @@ impl Redis {
     /// Every primary of a Cluster, or the one server.
     async fn primaries(&self) -> Result<Vec<Address>, TransportError> {
         let seed = self.link.server_for("").await?;
-        let reply = self.link.send(&seed, pipe().cmd("CLUSTER").arg("SLOTS")).await?.pop();
-        let Some(Value::Array(ranges)) = reply else { return Ok(vec![seed.address]) };
+        if !self.link.is_cluster() {
+            return Ok(vec![seed.address]);
+        }
+        let ranges: Vec<Value> = self.link.query_at(&seed, &["CLUSTER", "SLOTS"]).await?;
         let mut primaries = Vec::new();
         for range in &ranges {
             let Some([host, port, ..]) = range.as_sequence().and_then(|r| r.get(2)?.as_sequence())
             else {
                 continue;
             };
-            let host = String::from_redis_value_ref(host).ok().filter(|host| !host.is_empty());
-            let address = Address {
-                host: host.unwrap_or_else(|| seed.address.host.clone()),
-                port: u16::from_redis_value_ref(port).map_err(TransportError::transient)?,
-            };
+            let host = String::from_redis_value_ref(host).unwrap_or_default();
+            let port = u16::from_redis_value_ref(port).map_err(TransportError::transient)?;
+            let address = cluster::locate(Address { host, port }, &seed.address)?;
             if !primaries.contains(&address) {
                 primaries.push(address);
             }
@@ -198,16 +199,12 @@ impl Operator for Redis {
 
     async fn backlog(&self, group: &StoredGroup) -> Result<Backlog, TransportError> {
         let (stream, info) = self.find(group).await?;
-        let lag = match info.get("lag")? {
-            Some(lag @ TRUSTED_LAG..) => {
-                let read = info.id("last-delivered-id")?;
-                let unread =
-                    cmd("XRANGE").arg((&stream, format!("({read}"), "+", "COUNT", 1)).take();
-                let next: Vec<Value> = self.link.query(&stream, unread).await?;
-                let length = self.ask(&stream, cmd("XLEN").arg(&stream)).await?;
-                if next.is_empty() { 0 } else { u64::min(lag, length) }
-            }
-            _ => self.count(&stream, info.id("last-delivered-id")?, "+").await?,
+        let stated = info.get::<Option<u64>>("lag")?.filter(|lag| *lag >= TRUSTED_LAG);
+        let enough = stated.map_or(u64::MAX, |_| TRUSTED_LAG);
+        let counted = self.count(&stream, info.id("last-delivered-id")?, "+", enough).await?;
+        let lag = match stated.filter(|_| counted >= enough) {
+            Some(lag) => lag.min(self.ask(&stream, cmd("XLEN").arg(&stream)).await?),
+            None => counted,
         };
         let (pending, oldest, _, _): (u64, Option<String>, Value, Value) =
             self.ask(&stream, cmd("XPENDING").arg((&stream, &group.name))).await?;
@@ -231,13 +228,14 @@ impl Operator for Redis {
     ) -> Result<u64, TransportError> {
         let (stream, info) = self.find(group).await?;
         let (target, read) = (StreamId::before(time), info.id("last-delivered-id")?);
-        let again = self.count(&stream, target, &read.to_string()).await?;
+        let again = self.count(&stream, target, &read.to_string(), u64::MAX).await?;
         if dry_run || again == 0 {
             return Ok(again);
         }
         // Without ENTRIESREAD, Redis reports no lag until the group has caught up.
         let whole = self.stream_info(&stream).await?.ok_or_else(|| group.missing())?;
-        let unread = self.count(&stream, read, &whole.id("last-generated-id")?.to_string()).await?;
+        let last = whole.id("last-generated-id")?.to_string();
+        let unread = self.count(&stream, read, &last, u64::MAX).await?;
         let passed = whole.get::<u64>("entries-added")?.saturating_sub(again + unread);
         let set = ("SETID", &stream, &group.name, target.to_string(), "ENTRIESREAD", passed);
         self.ask::<()>(&stream, cmd("XGROUP").arg(set)).await?;

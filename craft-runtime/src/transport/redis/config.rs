@@ -38,6 +38,7 @@ pub(super) struct Login {
     pub user: Option<String>,
     pub password: Option<String>,
     pub database: u32,
+    pub is_for_sentinel: bool,
 }
 
 pub(super) struct Sentinel {
@@ -85,13 +86,14 @@ impl Config {
                 "" => 0,
                 path => path.parse().map_err(|_| wrong("its path must be a database number"))?,
             },
+            is_for_sentinel: false,
         };
         let sentinel = match (sentinel, options.take("master")) {
             (false, None) => None,
             (true, Some(master)) => {
-                let user = options.take("sentinel_user");
-                let login =
-                    Login { user, password: options.take("sentinel_password"), database: 0 };
+                let [user, password] =
+                    ["sentinel_user", "sentinel_password"].map(|name| options.take(name));
+                let login = Login { user, password, database: 0, is_for_sentinel: true };
                 Some(Sentinel { master, login })
             }
             _ => return Err(wrong("redis+sentinel:// and ?master=NAME go together")),

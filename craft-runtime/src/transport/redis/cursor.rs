@@ -93,7 +93,8 @@ impl Cursor for RedisCursor {
                 Some(reader) => reader,
                 None => {
                     let address = self.link.address_of(&self.stream).await?;
-                    Reader::open(&self.link.config, address).await?
+                    let opened = Reader::open(&self.link.config, address.clone()).await;
+                    opened.inspect_err(|_| self.link.look_again(&address))?
                 }
             };
             match self.read(&mut reader, &mut page).await {

@@ -1,4 +1,6 @@
--- One event's key holds the owner of its claim while a handler runs, and DONE afterwards.
+#!lua flags=allow-oom
+-- One event's key holds the owner of its claim while a handler runs, and DONE afterwards. It runs
+-- when Redis is out of memory too, since consuming is the way out of that.
 
 local key = KEYS[1]
 local operation, owner, millis = ARGV[1], ARGV[2], ARGV[3]

@@ -1,20 +1,30 @@
 //! Delayed events wait in a sorted set beside their stream. Every connected process releases
 //! those that are due, so that needs neither their publisher nor a craft listener.
 
-use std::sync::{Arc, LazyLock, Weak};
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
 
 use redis::cmd;
 use tokio::sync::Notify;
 
 use super::config::Config;
-use super::link::Link;
+use super::link::{Link, Refusal};
+use super::raw::{Raw, Token, split_error};
 use super::script::Lua;
+use super::{dial, replication};
+use crate::sync::lock;
 use crate::transport::TransportError;
 
 static RELEASE: LazyLock<Lua> = LazyLock::new(|| Lua::new(include_str!("delayed.lua")));
 /// How often to look for what other processes have delayed.
 const POLL: Duration = Duration::from_secs(1);
+/// WAIT covers only its connection's writes, and adding a member that is there already is none.
+const ADD_ANEW: &[u8] =
+    b"redis.call('SREM', KEYS[1], ARGV[1]) redis.call('SADD', KEYS[1], ARGV[1])";
+
+/// On a Cluster: the streams that the replicas of the index are known to have in it.
+pub(super) type Announced = Mutex<HashSet<String>>;
 
 pub(super) fn key(config: &Config, stream: &str) -> String {
     config.side_key(stream, "delayed")
@@ -26,9 +36,30 @@ fn index(config: &Config) -> String {
 }
 
 /// Must pass before an event is delayed on `stream`.
-pub(super) async fn announce(link: &Link, stream: &str) -> Result<(), super::link::Refusal> {
+pub(super) async fn announce(link: &Arc<Link>, stream: &str) -> Result<(), Refusal> {
     let index = index(&link.config);
-    link.query(&index, cmd("SADD").arg(&index).arg(stream).take()).await
+    if link.query(&index, cmd("SADD").arg(&index).arg(stream).take()).await? {
+        lock(&link.announced).remove(stream);
+    }
+    // Elsewhere the index shares its server with the event, whose wait for replicas covers both.
+    if link.is_cluster() && !lock(&link.announced).contains(stream) {
+        replicate(link, &index, stream).await?;
+        lock(&link.announced).insert(stream.into());
+    }
+    Ok(())
+}
+
+async fn replicate(link: &Arc<Link>, index: &str, stream: &str) -> Result<(), TransportError> {
+    let address = link.address_of(index).await?;
+    let broken = |error| dial::unreachable(&address, error);
+    let mut raw = Raw::open(&link.config, &address).await?;
+    raw.queue(&[b"EVAL", ADD_ANEW, b"1", index.as_bytes(), stream.as_bytes()]);
+    raw.flush(Duration::ZERO).await.map_err(broken)?;
+    if let Token::Error(reply) = raw.reply().await.map_err(broken)? {
+        let (code, detail) = split_error(&reply);
+        return Err(link.refusal(&address, index, code, detail).error);
+    }
+    replication::wait(link, &address, &mut raw).await
 }
 
 /// Runs for as long as the link is in use.

@@ -1,4 +1,4 @@
-//! Opens connections to one server.
+//! Opens connections to one server, and says what its errors mean.
 
 use std::fmt::Display;
 use std::io;
@@ -52,7 +52,8 @@ pub(super) async fn connection(
         .map_err(|error| unreachable(address, error))?;
     tokio::spawn(driver);
     for command in greeting(login) {
-        command.exec_async(&mut connection).await.map_err(|error| failed(address, &error))?;
+        let greeted = command.exec_async(&mut connection).await;
+        greeted.map_err(|error| failed(address, login, &error))?;
     }
     Ok(connection)
 }
@@ -61,25 +62,65 @@ pub(super) fn unreachable(address: &Address, error: impl Display) -> TransportEr
     TransportError::transient(format!("cannot reach Redis at {address}: {error}"))
 }
 
-pub(super) fn failed(address: &Address, error: &RedisError) -> TransportError {
+pub(super) fn failed(address: &Address, login: &Login, error: &RedisError) -> TransportError {
+    let detail = error.detail().unwrap_or_default();
     match error.code() {
-        Some(code) => refused(address, code, error.detail().unwrap_or_default()),
+        Some(code) if login.is_for_sentinel && meaning(code, detail) == Meaning::WrongLogin => {
+            TransportError::permanent(format!(
+                "the Sentinel at {address} answered {code} {detail} \
+                 (check sentinel_user and sentinel_password in the URL)"
+            ))
+        }
+        Some(code) => refused(address, code, detail),
         None => unreachable(address, error),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Meaning {
+    Moved,
+    Ask,
+    /// The server is of no use for now, and another may have taken its place.
+    Unfit,
+    SlotOnTheMove,
+    NoScript,
+    NoGroup,
+    Full,
+    WrongLogin,
+    Lasting,
+    Unknown,
+}
+
+pub(super) fn meaning(code: &str, detail: &str) -> Meaning {
+    match code {
+        "MOVED" => Meaning::Moved,
+        "ASK" => Meaning::Ask,
+        "READONLY" | "LOADING" | "MASTERDOWN" | "CLUSTERDOWN" => Meaning::Unfit,
+        "NOREPLICAS" | "MISCONF" | "BUSY" => Meaning::Unfit,
+        "ERR" if detail.starts_with("max number of clients") => Meaning::Unfit,
+        "ERR" if detail.starts_with("WAIT cannot be used with replica") => Meaning::Unfit,
+        "TRYAGAIN" => Meaning::SlotOnTheMove,
+        "NOSCRIPT" => Meaning::NoScript,
+        "NOGROUP" | "UNBLOCKED" => Meaning::NoGroup,
+        "OOM" => Meaning::Full,
+        "NOAUTH" | "WRONGPASS" => Meaning::WrongLogin,
+        "NOPERM" | "WRONGTYPE" | "ERR" => Meaning::Lasting,
+        _ => Meaning::Unknown,
     }
 }
 
 pub(super) fn refused(address: &Address, code: &str, detail: &str) -> TransportError {
     // An unknown command is answered with its arguments, which may be a password or a payload.
     let detail = detail.split(", with args").next().unwrap_or_default();
-    let cure = match code {
-        "NOAUTH" | "WRONGPASS" => " (check the user and password in the URL)",
-        "OOM" => " (raise maxmemory, or set `retention` in the URL)",
-        _ => "",
-    };
-    let text = format!("Redis at {address} answered {code} {detail}{cure}");
-    match code {
-        "ERR" if detail.starts_with("max number of clients") => TransportError::transient(text),
-        "NOAUTH" | "WRONGPASS" | "NOPERM" | "WRONGTYPE" | "ERR" => TransportError::permanent(text),
-        _ => TransportError::transient(text),
+    let text = |cure| format!("Redis at {address} answered {code} {detail}{cure}");
+    match meaning(code, detail) {
+        Meaning::WrongLogin => {
+            TransportError::permanent(text(" (check the user and password in the URL)"))
+        }
+        Meaning::Lasting => TransportError::permanent(text("")),
+        Meaning::Full => {
+            TransportError::transient(text(" (raise maxmemory, or set `retention` in the URL)"))
+        }
+        _ => TransportError::transient(text("")),
     }
 }

@@ -3,14 +3,16 @@
 //! A Cluster needs no setting: a `MOVED` reply teaches the link where a stream lives.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use redis::aio::MultiplexedConnection;
-use redis::{Cmd, FromRedisValue, Pipeline, Value, cmd};
+use redis::{Cmd, FromRedisValue, Pipeline, Value, cmd, pipe};
 use tokio::sync::OnceCell;
 
 use super::config::{Address, Config};
-use super::{dial, replication, sentinel};
+use super::dial::{self, Meaning};
+use super::{cluster, delayed, replication, sentinel};
 use crate::sync::lock;
 use crate::transport::TransportError;
 
@@ -20,6 +22,8 @@ pub(super) struct Link {
     pub config: Config,
     pub failover: sentinel::Watch,
     pub census: replication::Census,
+    pub announced: delayed::Announced,
+    is_cluster: AtomicBool,
     servers: Mutex<Servers>,
 }
 
@@ -83,18 +87,32 @@ impl From<Refusal> for TransportError {
 impl Link {
     pub fn new(config: Config) -> Self {
         let seeds = if config.sentinel.is_some() { Vec::new() } else { config.nodes.clone() };
-        let servers = Mutex::new(Servers { seeds, ..Servers::default() });
-        Self { config, failover: sentinel::Watch::default(), census: Default::default(), servers }
+        Self {
+            config,
+            failover: Default::default(),
+            census: Default::default(),
+            announced: Default::default(),
+            is_cluster: AtomicBool::new(false),
+            servers: Mutex::new(Servers { seeds, ..Servers::default() }),
+        }
     }
 
-    pub async fn connect_to_any(&self) -> Result<MultiplexedConnection, TransportError> {
+    pub fn is_cluster(&self) -> bool {
+        self.is_cluster.load(Ordering::Relaxed)
+    }
+
+    pub fn note_cluster(&self) {
+        self.is_cluster.store(true, Ordering::Relaxed);
+    }
+
+    pub async fn connect_to_any(&self) -> Result<Server, TransportError> {
         let mut server = self.server_for("").await;
         for _ in 1..self.config.nodes.len() {
             if server.is_err() {
                 server = self.server_for("").await;
             }
         }
-        Ok(server?.connection)
+        server
     }
 
     pub async fn address_of(&self, stream: &str) -> Result<Address, TransportError> {
@@ -158,36 +176,76 @@ impl Link {
 
     /// Learns from an error reply, and says what to do about it.
     pub fn refusal(&self, from: &Address, stream: &str, code: &str, detail: &str) -> Refusal {
-        let target = (detail.rsplit(' ').next().and_then(Address::parse)).map(|target| {
-            // A Cluster node that does not know its own name leaves the host out.
-            if target.host.is_empty() {
-                Address { port: target.port, ..from.clone() }
-            } else {
-                target
-            }
-        });
-        let remedy = match (code, target) {
-            ("MOVED", Some(target)) => {
-                let mut servers = lock(&self.servers);
-                if !servers.seeds.contains(&target) {
-                    servers.seeds.push(target.clone());
-                }
-                servers.streams.insert(stream.into(), target);
-                Remedy::Moved
-            }
-            ("ASK", Some(target)) => Remedy::Ask(target),
-            // A demoted or cut-off server keeps the connection open, but is of no use on it.
-            ("READONLY" | "LOADING" | "MASTERDOWN" | "CLUSTERDOWN", _) => {
+        let meaning = dial::meaning(code, detail);
+        let target = || detail.rsplit(' ').next().and_then(Address::parse);
+        let remedy = match meaning {
+            Meaning::Moved | Meaning::Ask => match target().map(|to| cluster::locate(to, from)) {
+                Some(Ok(target)) if meaning == Meaning::Ask => Remedy::Ask(target),
+                Some(Ok(target)) => self.moved(stream, target),
+                Some(Err(error)) => return error.into(),
+                None => Remedy::None,
+            },
+            // It keeps the connection open, also when its name has passed to another server.
+            Meaning::Unfit => {
                 lock(&self.servers).connections.remove(from);
                 self.look_again(from);
                 Remedy::Retry
             }
-            ("TRYAGAIN" | "BUSY", _) => Remedy::Retry,
-            ("NOSCRIPT", _) => Remedy::LoadScript,
-            ("NOGROUP" | "UNBLOCKED", _) => Remedy::CreateGroup,
+            Meaning::SlotOnTheMove => Remedy::Retry,
+            Meaning::NoScript => Remedy::LoadScript,
+            Meaning::NoGroup => Remedy::CreateGroup,
             _ => Remedy::None,
         };
         Refusal { error: dial::refused(from, code, detail), remedy }
+    }
+
+    fn moved(&self, stream: &str, target: Address) -> Remedy {
+        self.note_cluster();
+        let mut servers = lock(&self.servers);
+        if !servers.seeds.contains(&target) {
+            servers.seeds.push(target.clone());
+        }
+        servers.streams.insert(stream.into(), target);
+        Remedy::Moved
+    }
+
+    fn last_reply<T: FromRedisValue>(
+        &self,
+        from: &Address,
+        stream: &str,
+        mut replies: Vec<Value>,
+    ) -> Result<T, Refusal> {
+        match replies.pop().unwrap_or(Value::Nil) {
+            Value::ServerError(error) => {
+                Err(self.refusal(from, stream, error.code(), error.details().unwrap_or_default()))
+            }
+            reply => T::from_redis_value(reply).map_err(|_| {
+                let odd = format!("Redis at {from} sent a reply of an odd shape");
+                TransportError::transient(odd).into()
+            }),
+        }
+    }
+
+    /// Runs a command that names no key.
+    pub async fn query_at<T: FromRedisValue>(
+        &self,
+        server: &Server,
+        words: &[&str],
+    ) -> Result<T, TransportError> {
+        let replies = self.send(server, pipe().add_command(Cmd::new().arg(words).take())).await?;
+        Ok(self.last_reply(&server.address, "", replies)?)
+    }
+
+    /// The same, or `None` if an ACL forbids the command or the server lacks it.
+    pub async fn query_if_allowed<T: FromRedisValue>(
+        &self,
+        server: &Server,
+        words: &[&str],
+    ) -> Result<Option<T>, TransportError> {
+        match self.query_at(server, words).await {
+            Err(error) if error.is_permanent() => Ok(None),
+            reply => reply.map(Some),
+        }
     }
 
     /// Runs one command where `stream` lives.
@@ -196,7 +254,7 @@ impl Link {
         commands.add_command(command);
         let (mut redirects, mut asked) = (0, None);
         loop {
-            let (server, mut replies);
+            let (server, replies);
             if let Some(address) = asked.take() {
                 let mut asking = Pipeline::new();
                 asking.add_command(cmd("ASKING"));
@@ -209,18 +267,10 @@ impl Link {
                 server = self.server_for(stream).await?;
                 replies = self.send(&server, &commands).await?;
             }
-            let error = match replies.pop().unwrap_or(Value::Nil) {
-                Value::ServerError(error) => error,
-                reply => {
-                    let odd =
-                        |_| format!("Redis at {} sent a reply of an odd shape", server.address);
-                    return Ok(T::from_redis_value(reply)
-                        .map_err(odd)
-                        .map_err(TransportError::transient)?);
-                }
+            let refusal = match self.last_reply(&server.address, stream, replies) {
+                Ok(reply) => return Ok(reply),
+                Err(refusal) => refusal,
             };
-            let detail = error.details().unwrap_or_default();
-            let refusal = self.refusal(&server.address, stream, error.code(), detail);
             redirects += 1;
             match refusal.remedy {
                 Remedy::Moved if redirects <= MAX_REDIRECTS => {}

@@ -2,6 +2,7 @@
 
 mod admin;
 mod append;
+mod cluster;
 mod config;
 mod cursor;
 mod dedup;
@@ -25,13 +26,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use redis::{InfoDict, cmd};
+use redis::InfoDict;
+use tokio::time::{Instant, sleep};
 
 use super::{
-    Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber,
+    Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber, TopicSpec,
     TransportError,
 };
 use crate::Error;
+use crate::engine::Backoff;
 use config::Config;
 use feed::RedisFeed;
 use link::Link;
@@ -49,15 +52,37 @@ impl Redis {
     /// Connects, and fails at once on a wrong address or password or a server older than 7.0.
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let link = Arc::new(Link::new(Config::parse(url)?));
-        let mut connection = link.connect_to_any().await?;
-        // An ACL may forbid INFO, and then there is nothing to check.
-        if let Ok(info) = cmd("INFO").query_async(&mut connection).await {
-            check_server(&info)?;
-            if info.get("cluster_enabled") == Some(1) {
-                link.census.get_or_init(Default::default);
+        let server = link.connect_to_any().await?;
+        let is_cluster = match link.query_if_allowed(&server, &["INFO"]).await? {
+            Some(info) => {
+                check_server(&info)?;
+                info.get("cluster_enabled") == Some(1)
             }
+            None => link.query_if_allowed::<()>(&server, &["CLUSTER", "SLOTS"]).await?.is_some(),
+        };
+        if is_cluster {
+            link.note_cluster();
         }
         Ok(Self { writer: Arc::new(Writer::new(link.clone())), link })
+    }
+
+    /// Keeps trying for the timeout, since a group's script is refused while its slot moves.
+    async fn join(
+        &self,
+        group: &GroupSpec,
+        topic: &TopicSpec,
+    ) -> Result<RedisFeed, TransportError> {
+        let (mut backoff, started) = (Backoff::for_outage(), Instant::now());
+        loop {
+            let joined = RedisFeed::join(self.link.clone(), group, topic).await;
+            let left = self.link.config.timeout.saturating_sub(started.elapsed());
+            match joined {
+                Err(error) if !error.is_permanent() && !left.is_zero() => {
+                    sleep(backoff.next().min(left)).await;
+                }
+                joined => return joined,
+            }
+        }
     }
 }
 
@@ -74,8 +99,8 @@ fn check_server(info: &InfoDict) -> Result<(), TransportError> {
         return Err(TransportError::permanent(cure));
     }
     let policy = text("maxmemory_policy");
-    if policy.starts_with("allkeys") && text("maxmemory") != "0" {
-        tracing::warn!(policy, "Redis may evict whole streams; set maxmemory-policy to noeviction");
+    if !matches!(&*policy, "" | "noeviction") && text("maxmemory") != "0" {
+        tracing::warn!(policy, "Redis may evict craft's keys; set maxmemory-policy to noeviction");
     }
     Ok(())
 }
@@ -126,8 +151,7 @@ impl Subscriber for Redis {
 
     async fn subscribe(&self, groups: &[GroupSpec]) -> Result<Vec<Arc<dyn Feed>>, TransportError> {
         let pairs = groups.iter().flat_map(|group| group.topics.iter().map(move |t| (group, t)));
-        let joining: Vec<_> =
-            pairs.map(|(group, topic)| RedisFeed::join(self.link.clone(), group, topic)).collect();
+        let joining: Vec<_> = pairs.map(|(group, topic)| self.join(group, topic)).collect();
         let feeds = try_join_all(joining).await?;
         Ok(feeds.into_iter().map(|feed| Arc::new(feed) as _).collect())
     }

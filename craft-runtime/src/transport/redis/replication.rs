@@ -3,16 +3,16 @@
 //! healthy one.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use redis::{InfoDict, cmd, pipe};
+use redis::InfoDict;
 use tokio::time::Instant;
 
 use super::config::Address;
 use super::link::Link;
 use super::raw::{Raw, Token, split_error};
-use super::{dial, sentinel};
+use super::{cluster, dial, sentinel};
 use crate::sync::lock;
 use crate::transport::TransportError;
 
@@ -21,27 +21,52 @@ const STEP: Duration = Duration::from_millis(100);
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
-/// On a Cluster: how many replicas each primary has online, and when it said so.
-pub(super) type Census = OnceLock<Mutex<HashMap<Address, (Instant, usize)>>>;
+/// The last [`count`] of each primary, and when it was asked for.
+pub(super) type Census = Mutex<HashMap<Address, (Instant, Option<usize>)>>;
 
 pub(super) fn is_awaited(link: &Link) -> bool {
-    link.config.sentinel.is_some() || link.config.replicas.is_some() || link.census.get().is_some()
+    link.config.sentinel.is_some() || link.config.replicas.is_some() || link.is_cluster()
 }
 
-async fn online_replicas(link: &Link, address: &Address) -> Result<usize, TransportError> {
-    let Some(census) = link.census.get() else { return Ok(0) };
-    if let Some((_, count)) = lock(census).get(address).filter(|(at, _)| at.elapsed() < FRESH_FOR) {
-        return Ok(*count);
+/// How many replicas to wait for by the primary's own account; `None` if an ACL forbids asking.
+async fn count(link: &Link, address: &Address) -> Result<Option<usize>, TransportError> {
+    let known = lock(&link.census).get(address).copied();
+    if let Some((_, count)) = known.filter(|(at, _)| at.elapsed() < FRESH_FOR) {
+        return Ok(count);
     }
-    let server = link.server_at(address.clone()).await?;
-    let reply =
-        link.send(&server, pipe().add_command(cmd("INFO").arg("replication").take())).await?;
-    let info: InfoDict =
-        redis::from_redis_value_ref(&reply[0]).map_err(|e| dial::unreachable(address, e))?;
-    let replicas = (0..).map_while(|index| info.get::<String>(&format!("slave{index}")));
-    let count = replicas.filter(|replica| replica.contains("state=online")).count();
-    lock(census).insert(address.clone(), (Instant::now(), count));
+    // A primary that wakes from a stall answers what it was sent, and then drops it to follow another.
+    let demoted =
+        || TransportError::transient(format!("Redis at {address} is no primary any more"));
+    let (asked, server) = (Instant::now(), link.server_at(address.clone()).await?);
+    let info = link.query_if_allowed(&server, &["INFO", "replication"]).await?;
+    let mut count = info.map(|info| online_replicas(&info).ok_or_else(demoted)).transpose()?;
+    if link.is_cluster()
+        && let Some(nodes) = link.query_if_allowed::<String>(&server, &["CLUSTER", "NODES"]).await?
+    {
+        count = Some(cluster::replicas_to_await(&nodes, count).ok_or_else(demoted)?);
+    }
+    lock(&link.census).insert(address.clone(), (asked, count));
     Ok(count)
+}
+
+/// `None` if the server is itself a replica.
+fn online_replicas(info: &InfoDict) -> Option<usize> {
+    let replicas = (0..).map_while(|index| info.get::<String>(&format!("slave{index}")));
+    let online = replicas.filter(|replica| replica.contains("state=online")).count();
+    (info.get::<String>("role")? == "master").then_some(online)
+}
+
+async fn wanted(link: &Arc<Link>, address: &Address) -> Result<usize, TransportError> {
+    let view = sentinel::recent_view(link).await;
+    if view.as_ref().is_some_and(|view| view.primary != *address) {
+        return Err(TransportError::transient("Sentinel has named another primary"));
+    }
+    Ok(match (link.config.replicas, view) {
+        (Some(fixed), _) => fixed,
+        (None, Some(view)) if view.unlisted == 0 => view.replicas_to_await(None),
+        (None, Some(view)) => view.replicas_to_await(count(link, address).await?),
+        (None, None) => count(link, address).await?.unwrap_or(0),
+    })
 }
 
 /// Waits until the replicas have all that was written on `raw`.
@@ -51,33 +76,38 @@ pub(super) async fn wait(
     raw: &mut Raw,
 ) -> Result<(), TransportError> {
     let (started, broken) = (Instant::now(), |error| dial::unreachable(address, error));
+    let mut awaited = 0;
     loop {
-        let view = sentinel::recent_view(link);
-        if view.as_ref().is_some_and(|view| view.primary != *address) {
-            return Err(TransportError::transient("Sentinel has named another primary"));
+        let wanted = wanted(link, address).await?;
+        // The replica that has left may be the new primary, so the event is sent again.
+        if wanted < awaited {
+            return Err(unconfirmed(awaited));
         }
-        let wanted = match link.config.replicas.or(view.map(|view| view.replicas_to_await)) {
-            Some(wanted) => wanted,
-            None => online_replicas(link, address).await?,
-        };
         if wanted == 0 {
             return Ok(());
         }
+        awaited = wanted;
         raw.queue(&[
             b"WAIT",
             wanted.to_string().as_bytes(),
             STEP.as_millis().to_string().as_bytes(),
         ]);
         raw.flush(STEP).await.map_err(broken)?;
-        let error = match raw.reply().await.map_err(broken)? {
+        match raw.reply().await.map_err(broken)? {
             Token::Integer(acked) if acked >= wanted as i64 => return Ok(()),
-            Token::Integer(_) if started.elapsed() < link.config.timeout => continue,
+            Token::Integer(_) if started.elapsed() < link.config.timeout => {}
             Token::Error(reply) => {
                 let (code, detail) = split_error(&reply);
-                dial::refused(address, code, detail).to_string()
+                return Err(link.refusal(address, "", code, detail).error);
             }
-            _ => format!("fewer than {wanted} replica(s) of Redis confirmed the event"),
-        };
-        return Err(TransportError::transient(error));
+            _ => return Err(unconfirmed(wanted)),
+        }
     }
+}
+
+fn unconfirmed(wanted: usize) -> TransportError {
+    TransportError::transient(format!(
+        "fewer than {wanted} replica(s) of Redis confirmed the event \
+         (a replica is down or slow, or the primary is cut off; see `replicas` in the URL)"
+    ))
 }

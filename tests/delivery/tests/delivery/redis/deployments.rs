@@ -1,6 +1,10 @@
 use std::collections::BTreeSet;
 
-use craft_test_support::{Certificates, eventually, free_port};
+use craft_runtime::PublishError;
+use craft_runtime::middleware::Dedup;
+use craft_runtime::transport::Redis;
+use craft_test_support::{Certificates, Logs, eventually, free_port};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::oneshot;
 
 use super::*;
@@ -17,7 +21,7 @@ async fn round_trip(bus: &Bus) {
     bus.shutdown().await.unwrap();
 }
 
-async fn connect_error(url: &str) -> String {
+pub async fn connect_error(url: &str) -> String {
     let error = Bus::connect("shop", url).await.unwrap_err();
     format!("{error} {error:?}")
 }
@@ -64,7 +68,7 @@ async fn tls_works_with_a_private_ca_and_a_client_certificate() {
 }
 
 /// Publishes without a pause while `disturb` runs, and sees that every confirmed event is handled.
-async fn nothing_is_lost_during(url: &str, disturb: impl Future<Output = ()>) {
+pub async fn nothing_is_lost_during(url: &str, disturb: impl Future<Output = ()>) {
     let (bus, publisher) = (connect(url).await, connect(url).await);
     let seen = listen(&bus, GROUP.lease(LEASE * 3)).await;
     let (done, mut disturbed) = oneshot::channel();
@@ -94,124 +98,52 @@ async fn nothing_is_lost_during(url: &str, disturb: impl Future<Output = ()>) {
     assert_eq!(lost, [0; 0]);
 }
 
-async fn sentinel_set() -> (RedisServer, RedisServer, RedisServer, String) {
-    let primary = RedisServer::start_with("repl-diskless-sync-delay 0").await;
-    let replica = RedisServer::start_with(&format!("replicaof 127.0.0.1 {}", primary.port)).await;
-    eventually("it replicates", async || {
-        replica.run::<String>("INFO replication").await.contains("status:up")
-    })
-    .await;
-    let watch = format!(
-        "sentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 3000",
-        primary.port
-    );
-    let sentinel = RedisServer::start_with(&watch).await;
-    eventually("Sentinel knows the replica", async || {
-        format!("{:?}", sentinel.run::<::redis::Value>("SENTINEL REPLICAS main").await)
-            .contains("\"ok\"")
-    })
-    .await;
-    // The first Sentinel is down.
-    let url = format!(
-        "redis+sentinel://127.0.0.1:{}?master=main&node=127.0.0.1:{}",
-        free_port(),
-        sentinel.port
-    );
-    (primary, replica, sentinel, url)
-}
-
-async fn promoted(sentinel: &RedisServer, replica: &RedisServer) {
-    let primary =
-        async || sentinel.run::<(String, u16)>("SENTINEL GET-MASTER-ADDR-BY-NAME main").await.1;
-    eventually("the replica is promoted", async || primary().await == replica.port).await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn sentinel_replaces_a_killed_primary() {
-    let (mut primary, replica, sentinel, url) = sentinel_set().await;
-    assert!(connect_error(&sentinel.url()).await.contains("redis+sentinel://"));
-    assert!(connect_error(&url.replace("main", "typo")).await.contains("knows no master"));
-    nothing_is_lost_during(&url, async {
-        primary.process.kill();
-        promoted(&sentinel, &replica).await;
-    })
-    .await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_failover_from_a_primary_that_still_takes_writes_loses_nothing() {
-    let (_primary, replica, sentinel, url) = sentinel_set().await;
-    nothing_is_lost_during(&url, async {
-        eventually("it fails over", async || {
-            sentinel.try_run::<()>(("SENTINEL", "FAILOVER", "main")).await.is_ok()
-        })
-        .await;
-        promoted(&sentinel, &replica).await;
-    })
-    .await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_cluster_slot_moves_under_load() {
-    let buses = [free_port(), free_port()];
-    let start = async |port| {
-        RedisServer::start_with(&format!("cluster-enabled yes\ncluster-port {port}")).await
+#[tokio::test]
+async fn a_server_that_fails_to_describe_itself_fails_connect() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    let greet_and_hang_up = async {
+        let (mut socket, _) = listener.accept().await.unwrap();
+        socket.read_exact(&mut [0; b"*1\r\n$4\r\nPING\r\n".len()]).await.unwrap();
+        socket.write_all(b"+PONG\r\n").await.unwrap();
     };
-    let (from, to) = (start(buses[0]).await, start(buses[1]).await);
-    from.run::<()>("CLUSTER ADDSLOTSRANGE 1 16383").await;
-    to.run::<()>("CLUSTER ADDSLOTS 0").await;
-    from.run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", to.port, buses[1])).await;
-    for node in [&from, &to] {
-        eventually("the cluster is up", async || {
-            node.run::<String>("CLUSTER INFO").await.contains("state:ok")
-        })
-        .await;
-    }
-    let (from_id, to_id): (String, String) =
-        (from.run("CLUSTER MYID").await, to.run("CLUSTER MYID").await);
-    let slot: u16 = from.run(&format!("CLUSTER KEYSLOT {STREAM}")).await;
-
-    nothing_is_lost_during(&to.url(), async {
-        to.run::<()>(&format!("CLUSTER SETSLOT {slot} IMPORTING {from_id}")).await;
-        from.run::<()>(&format!("CLUSTER SETSLOT {slot} MIGRATING {to_id}")).await;
-        while let Some(key) =
-            from.run::<Vec<String>>(&format!("CLUSTER GETKEYSINSLOT {slot} 1")).await.pop()
-        {
-            from.run::<()>(&format!("MIGRATE 127.0.0.1 {} {key} 0 10000", to.port)).await;
-        }
-        // Halfway, publishes follow the ASK replies.
-        add(&connect(&from.url()).await, 1 << 30..(1 << 30) + 3).await;
-        for node in [&to, &from] {
-            node.run::<()>(&format!("CLUSTER SETSLOT {slot} NODE {to_id}")).await;
-        }
-    })
-    .await;
-    assert!(to.run::<usize>(&format!("XLEN {STREAM}")).await > 100);
+    let (error, ()) = tokio::join!(connect_error(&url), greet_and_hang_up);
+    assert!(error.contains("cannot reach"), "{error}");
 }
 
 #[tokio::test]
-async fn on_a_cluster_a_publish_waits_for_the_replicas_that_are_online() {
-    let buses = [free_port(), free_port()];
-    let config =
-        |port| format!("cluster-enabled yes\ncluster-port {port}\nrepl-diskless-sync-delay 0");
-    let primary = RedisServer::start_with(&config(buses[0])).await;
-    let mut replica = RedisServer::start_with(&config(buses[1])).await;
-    primary.run::<()>("CLUSTER ADDSLOTSRANGE 0 16383").await;
-    primary.run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", replica.port, buses[1])).await;
-    let follow = ("CLUSTER", "REPLICATE", primary.run::<String>("CLUSTER MYID").await);
-    eventually("it follows", async || replica.try_run::<()>(&follow).await.is_ok()).await;
-    eventually("it is online", async || {
-        let (info, cluster): (String, String) =
-            (primary.run("INFO").await, primary.run("CLUSTER INFO").await);
-        info.contains("state=online") && cluster.contains("state:ok")
-    })
-    .await;
+async fn a_policy_that_evicts_only_keys_that_expire_is_warned_of() {
+    let redis = RedisServer::start_with("maxmemory 1gb\nmaxmemory-policy volatile-lru").await;
+    let logs = Logs::capture();
+    connect(&redis.url()).await;
+    assert!(logs.text().contains("noeviction"));
+}
 
-    let bus = connect(&format!("{}?timeout=3s", primary.url())).await;
+#[tokio::test]
+async fn deduplication_lets_a_full_server_be_consumed() {
+    let (redis, publisher) = server_and_bus().await;
+    add(&publisher, 0..3).await;
+    redis.run::<()>("CONFIG SET maxmemory 1").await;
+    let dedup = Dedup::redis(&Redis::connect(&redis.url()).await.unwrap());
+    let bus = Bus::builder("shop").middleware(dedup).connect(&redis.url()).await.unwrap();
+    listen(&bus, GROUP).await.at_least(3).await;
+}
+
+#[tokio::test]
+async fn a_large_lag_is_believed_only_if_that_much_is_unread() {
+    let (redis, bus) = server_and_bus().await;
+    let fill = "for _ = 1, 25000 do redis.call('XADD', KEYS[1], '*', 'a', 1) end";
+    redis.try_run::<()>(("EVAL", fill, 1, STREAM)).await.unwrap();
+    let read: String = redis.run(&format!("XADD {STREAM} * a 1")).await;
     add(&bus, 0..1).await;
-    replica.process.signal("STOP");
-    let error = shop::Added.publish(&bus, &item(1)).await.unwrap_err();
+    // As Redis 7.0 restores a group from its append-only file.
+    redis.run::<()>(&format!("XGROUP CREATE {STREAM} a {read} ENTRIESREAD 1")).await;
+    redis.run::<()>(&format!("XGROUP CREATE {STREAM} b 0")).await;
+    let groups = bus.admin().groups(&Default::default()).await.unwrap();
+    assert_eq!(Vec::from_iter(groups.iter().map(|group| group.backlog.lag)), [1, 25_002]);
+}
+
+pub async fn is_unconfirmed<T>(publish: impl IntoFuture<Output = Result<T, PublishError>>) {
+    let error = publish.await.err().expect("no replica has the event");
     assert!(error.to_string().contains("fewer than 1 replica"), "{error}");
-    replica.process.kill();
-    add(&bus, 2..3).await;
 }

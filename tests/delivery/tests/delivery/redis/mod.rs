@@ -1,11 +1,13 @@
 //! Redis in production.
 
+mod cluster;
 mod deployments;
 mod footprint;
 mod go;
 mod leases;
 mod outages;
 mod poison;
+mod sentinel;
 
 use std::time::Duration;
 
