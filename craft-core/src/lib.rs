@@ -10,6 +10,7 @@ mod macros;
 mod raw;
 mod report;
 mod rules;
+mod time_text;
 mod wire;
 
 pub use chrono;
@@ -32,6 +33,7 @@ pub mod generated {
     pub use crate::report::Report;
     pub use crate::rules::Number::{Float, Int};
     pub use crate::rules::{Atom, Format, Number, Pattern, Rule, Rules, from_re2};
+    pub use crate::time_text::with_time_text;
     pub use crate::wire::Presence::{Defaulted, Nullable, Optional, Required};
     pub use crate::wire::{
         ByteForm, Field, Group, Hidden, Kind, MAX_FIELDS, Presence, Record, Visit, VisitMut, Wire,

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use chrono::SecondsFormat;
 use serde_core::de::{Error, Visitor};
 use serde_core::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{ByteForm, Kind, Wire};
 use crate::report::Report;
 use crate::rules::{Atom, Rules, is_in_range, parse_datetime};
+use crate::time_text::with_time_text;
 use crate::{DateTime, Json, RawJson, inspect};
 
 /// The methods of a type that serde already writes and reads as the design language does.
@@ -137,12 +137,7 @@ impl Wire for DateTime {
     }
 
     fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // Like Go, without trailing zeros in the fraction.
-        let mut text = self.to_rfc3339_opts(SecondsFormat::Nanos, true);
-        let digits = text.trim_end_matches('Z').trim_end_matches('0');
-        text.truncate(digits.trim_end_matches('.').len());
-        text.push('Z');
-        serializer.serialize_str(&text)
+        with_time_text(*self, |text| serializer.serialize_str(text))
     }
 
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

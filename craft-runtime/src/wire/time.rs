@@ -1,13 +1,10 @@
-use chrono::{DateTime, SecondsFormat};
+use chrono::DateTime;
+pub(crate) use craft_core::generated::with_time_text as with_text;
 
 use crate::Timestamp;
 
-/// RFC 3339 as Go writes it: UTC, `Z`, and no trailing zeros in the fraction.
 pub(crate) fn format(time: Timestamp) -> String {
-    let mut text = time.to_rfc3339_opts(SecondsFormat::Nanos, true);
-    text.truncate(text.trim_end_matches(['Z', '0']).trim_end_matches('.').len());
-    text.push('Z');
-    text
+    with_text(time, str::to_owned)
 }
 
 pub(crate) fn parse(text: &str) -> Option<Timestamp> {

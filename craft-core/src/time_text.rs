@@ -1,0 +1,41 @@
+//! RFC 3339 as Go writes it: UTC, `Z`, and no trailing zeros in the fraction.
+
+use std::cell::Cell;
+
+use chrono::SecondsFormat;
+
+use crate::DateTime;
+
+const NANOS_PER_SECOND: u32 = 1_000_000_000;
+
+thread_local! {
+    /// The last second written, whether it is a leap second, and its text. Every publish writes
+    /// the current time, and chrono would spend a tenth of the publish on it.
+    static LAST: Cell<Option<((i64, bool), String)>> = const { Cell::new(None) };
+}
+
+/// Lends `read` the text of `time`.
+pub fn with_time_text<T>(time: DateTime, read: impl FnOnce(&str) -> T) -> T {
+    let nanos = time.timestamp_subsec_nanos();
+    let second = (time.timestamp(), nanos >= NANOS_PER_SECOND);
+    let mut text = match LAST.take() {
+        Some((last, text)) if last == second => text,
+        _ => time.to_rfc3339_opts(SecondsFormat::Secs, true),
+    };
+    text.pop();
+    let whole = text.len();
+    // The leading 1 keeps the fraction's leading zeros.
+    let mut digits = itoa::Buffer::new();
+    let fraction =
+        digits.format(NANOS_PER_SECOND + nanos % NANOS_PER_SECOND)[1..].trim_end_matches('0');
+    if !fraction.is_empty() {
+        text.push('.');
+        text.push_str(fraction);
+    }
+    text.push('Z');
+    let result = read(&text);
+    text.truncate(whole);
+    text.push('Z');
+    LAST.set(Some((second, text)));
+    result
+}
