@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::sync::lock;
 use crate::transport::Record;
-use crate::wire::{self, Contents};
+use crate::wire::{self, Contents, Head};
 use crate::{Contract, Format, PayloadError, Timestamp};
 
 /// An event as it was delivered, with its payload still in JSON. Middleware and raw listeners
@@ -71,6 +71,11 @@ impl Message {
         Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{scope}{count}").as_bytes()).to_string()
     }
 
+    #[inline]
+    pub(crate) fn head(&self) -> Head<&str> {
+        self.0.contents.head()
+    }
+
     pub(crate) fn trace_id(&self) -> Option<&str> {
         self.0.record.trace_id()
     }
@@ -86,17 +91,17 @@ impl Message {
 
     /// The event's id, the same on every delivery.
     pub fn id(&self) -> &str {
-        &self.0.contents.id
+        self.head().id
     }
 
     /// The contract's name. Empty for a raw listener's message that names none.
     pub fn event_type(&self) -> &str {
-        &self.0.contents.event_type
+        self.head().event_type
     }
 
     /// The schema version that the publisher used.
     pub fn version(&self) -> &str {
-        &self.0.contents.version
+        self.head().version
     }
 
     /// The topic that the event came from.
@@ -106,17 +111,17 @@ impl Message {
 
     /// When the event was published.
     pub fn timestamp(&self) -> Timestamp {
-        self.0.contents.timestamp
+        self.head().timestamp
     }
 
     /// The id that ties the events of one workflow together.
     pub fn correlation_id(&self) -> &str {
-        &self.0.contents.correlation_id
+        self.head().correlation_id
     }
 
     /// The service that published the event. Empty if a bare message names none.
     pub fn source(&self) -> &str {
-        &self.0.contents.source
+        self.head().source
     }
 
     /// The ordering key, if there is one and it is text.

@@ -1,6 +1,7 @@
 //! One delivery: read it, find its listener, run that with retries in place, and judge the result.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::failure::Verdict;
 use crate::middleware::{panicked, run_chain};
 use crate::telemetry::Tally;
 use crate::transport::{History, Mark, Outcome, Redelivery};
-use crate::wire::{Contents, REPLAY_GROUP};
+use crate::wire::{Head, REPLAY_GROUP};
 use crate::{Failure, Message, Reason, Subscription};
 
 const MAX_DELAY: Duration = Duration::from_hours(366 * 24);
@@ -49,10 +50,10 @@ pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
     };
     let route = router.route(&mut event);
     let typed = matches!(route, Ok(Some(found)) if found.listener.kind.is_some());
-    router.observer.identify(&mut job.observation, &delivery.record, &event, typed);
+    router.observer.identify(&mut job.observation, &delivery.record, &event.head(), typed);
     let subscription = match route {
         Ok(Some(subscription)) => subscription,
-        Ok(None) => return Ending::Step(pass_on_or_skip(pump, job, &event).await),
+        Ok(None) => return Ending::Step(pass_on_or_skip(pump, job, &event.head()).await),
         Err(error) => return unreadable(error),
     };
     let message = Message::with(
@@ -70,12 +71,13 @@ pub(super) async fn run(pump: &Pump, job: &mut Job) -> Ending {
 }
 
 /// For an event that this replica has no listener for.
-async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Contents) -> Step {
+async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Head<&str>) -> Step {
     let router = &pump.routers[job.topic];
     let (group, topic) = (pump.group.name, &*router.topic);
-    let (event_id, event_type) = (&*event.id, &*event.event_type);
+    let (event_id, event_type) = (event.id, event.event_type);
+    let delay = (pump.group.lease / 6).min(Duration::from_secs(1));
     let peer_handles = match pump.can.knows_peers {
-        true => pump.cancel.run_until_cancelled(router.peer_handles(pump, job, event)).await,
+        true => pump.cancel.run_until_cancelled(router.peer_handles(pump, job, event, delay)).await,
         false => Some(false),
     };
     if peer_handles == Some(false) {
@@ -83,12 +85,7 @@ async fn pass_on_or_skip(pump: &Pump, job: &mut Job, event: &Contents) -> Step {
         return job.ack(Tally::NoHandler);
     }
     tracing::debug!(group, topic, event_id, event_type, "left to another replica");
-    let delay = (pump.group.lease / 6).min(Duration::from_secs(1));
-    let step = Box::pin(redeliver(pump, job, job.delivery.attempt, delay)).await;
-    if matches!(step, Step::Wait(_)) {
-        router.forget_peers().await;
-    }
-    step
+    Box::pin(redeliver(pump, job, job.delivery.attempt, delay)).await
 }
 
 /// The last run's result, or the outcome that a shutdown or a lost lease forces.
@@ -103,8 +100,9 @@ async fn call_with_retries(
     let mut retries = 0;
     loop {
         // The chain catches its own panics; this catches one in a destructor, on cancellation.
-        let call = AssertUnwindSafe(call(pump, job, subscription, message)).catch_unwind();
-        let result = call.await.unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
+        let result =
+            AssertUnwindSafe(pin!(call(pump, job, subscription, message))).catch_unwind().await;
+        let result = result.unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
         match result.ok_or_else(|| job.hand_back())? {
             Err(failure)
                 if retries < group.retries
@@ -126,7 +124,7 @@ async fn call(
     subscription: &Arc<Subscription>,
     message: &Message,
 ) -> Option<Result<(), Failure>> {
-    let (timeout, chain) = (pump.group.timeout, run_chain(subscription, 0, message.clone()));
+    let (timeout, chain) = (pump.group.timeout, pin!(run_chain(subscription, 0, message.clone())));
     // Biased and lazy: a handler that is done at its first poll costs no timer.
     tokio::select! {
         biased;

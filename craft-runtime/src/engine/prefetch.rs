@@ -6,7 +6,7 @@ use crate::transport::Budget;
 
 /// How much work is fetched ahead of the workers.
 const HORIZON: Duration = Duration::from_millis(50);
-const MAX_AHEAD: usize = 2000;
+const MAX_AHEAD: usize = 4000;
 const MAX_BATCH: usize = 1000;
 /// These two bound all that is held, with what waits for a redelivery or for its ack.
 const MAX_HELD: usize = 16_384;
@@ -59,7 +59,7 @@ impl Prefetch {
             .clamp(self.slots, MAX_AHEAD.max(self.slots))
             .min(self.finished);
         let mut count = (self.slots + ahead).saturating_sub(load.active);
-        if count < (ahead / 2).max(1) {
+        if count < (ahead / 2).clamp(1, MAX_BATCH) {
             let starved = load.parked > 0 && load.active < self.slots * LOOKAHEAD_PER_SLOT;
             count = if starved { self.slots - load.running } else { 0 };
         }

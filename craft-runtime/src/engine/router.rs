@@ -1,10 +1,12 @@
 //! Finds the listener for an event, by its type and major version.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytestring::ByteString;
 use rustc_hash::FxHashMap;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use super::job::Job;
 use super::pump::Pump;
@@ -14,7 +16,7 @@ use crate::bus::Context;
 use crate::registry::GroupRoutes;
 use crate::telemetry::TopicObserver;
 use crate::transport::Listeners;
-use crate::wire::{self, Contents};
+use crate::wire::{self, Contents, Head};
 
 pub(super) struct Router {
     pub topic: ByteString,
@@ -22,8 +24,16 @@ pub(super) struct Router {
     raw: Option<Arc<Subscription>>,
     /// By contract, one for each major.
     typed: FxHashMap<String, Vec<(u64, Arc<Subscription>)>>,
-    /// What the other replicas handle, as known after the fetch with this number.
-    peers: Mutex<(u64, Listeners)>,
+    peers: Mutex<Peers>,
+}
+
+/// What the other replicas handle.
+#[derive(Default)]
+struct Peers {
+    listeners: Listeners,
+    /// The number of the last fetch before they were asked.
+    batch: u64,
+    asked: Option<Instant>,
 }
 
 impl Router {
@@ -49,48 +59,51 @@ impl Router {
     /// The listener, if this replica has one. Fills in the type and version of a bare message that
     /// lacks them, and refuses it if that would be a guess.
     pub fn route(&self, event: &mut Contents) -> Result<Option<&Arc<Subscription>>, &'static str> {
-        let mut wanted = wire::major(&event.version);
-        if !event.version.is_empty() && wanted.is_none() {
+        let head = event.head();
+        let wanted = wire::major(head.version);
+        if !head.version.is_empty() && wanted.is_none() {
             return Err("the event's schema version is not of the form 1.2.3");
         }
         if let Some(raw) = &self.raw {
             return Ok(Some(raw));
         }
-        if event.event_type.is_empty() {
-            event.event_type = only(self.typed.keys())
-                .ok_or("the event names no type, and its topic has several contracts")?
-                .as_str()
-                .into();
+        let event_type = match head.event_type {
+            "" => only(self.typed.keys())
+                .ok_or("the event names no type, and its topic has several contracts")?,
+            named => named,
+        };
+        let majors = self.typed.get(event_type).map_or(&[][..], Vec::as_slice);
+        let major = wanted.unwrap_or_else(|| only(majors.iter()).map_or(1, |(major, _)| *major));
+        if wanted.is_none() || head.event_type.is_empty() {
+            let assumed = format!("{major}.0.0");
+            let version = if wanted.is_none() { &assumed } else { head.version };
+            *event = Contents::new(&Head { event_type, version, ..head }, event.payload.clone());
         }
-        let majors = self.typed.get(&*event.event_type).map_or(&[][..], Vec::as_slice);
-        if event.version.is_empty() {
-            let major = only(majors.iter()).map_or(1, |(major, _)| *major);
-            event.version = format!("{major}.0.0").into();
-            wanted = Some(major);
-        }
-        Ok(majors.iter().find(|(major, _)| Some(*major) == wanted).map(|(_, found)| found))
+        Ok(majors.iter().find(|(known, _)| *known == major).map(|(_, found)| found))
     }
 
     /// Whether another live replica of the group handles this event. The answer is never older
-    /// than the event's fetch, so it misses no replica that had started by then.
-    pub async fn peer_handles(&self, pump: &Pump, job: &Job, event: &Contents) -> bool {
+    /// than the event's fetch, so it misses no replica that had started by then, nor older than `max_age`.
+    pub async fn peer_handles(
+        &self,
+        pump: &Pump,
+        job: &Job,
+        event: &Head<&str>,
+        max_age: Duration,
+    ) -> bool {
         let mut peers = self.peers.lock().await;
-        if peers.0 < job.batch {
+        if peers.batch < job.batch || peers.asked.is_none_or(|asked| asked.elapsed() >= max_age) {
             let batch = pump.state().batches;
             let ask = || pump.feed.peer_listeners(&self.topic);
-            *peers = (batch, pump.troubles.persist(Activity::AskPeers, ask).await);
+            let listeners = pump.troubles.persist(Activity::AskPeers, ask).await;
+            *peers = Peers { listeners, batch, asked: Some(Instant::now()) };
         }
-        peers.1.iter().any(|listener| {
+        peers.listeners.iter().any(|listener| {
             listener.as_ref().is_none_or(|kind| {
-                kind.contract == *event.event_type
-                    && wire::major(&event.version) == Some(kind.major.into())
+                kind.contract == event.event_type
+                    && wire::major(event.version) == Some(kind.major.into())
             })
         })
-    }
-
-    /// Makes the next `peer_handles` ask again.
-    pub async fn forget_peers(&self) {
-        self.peers.lock().await.0 = 0;
     }
 }
 

@@ -16,7 +16,7 @@ use crate::telemetry::Tally;
 use crate::transport::{Delivery, History, Mark, Outcome};
 
 /// Handlers that never wait would otherwise keep the fetcher and the lease from running.
-const YIELD_EVERY: Duration = Duration::from_micros(500);
+const YIELD_EVERY: Duration = Duration::from_micros(250);
 
 struct Worker<'a> {
     pump: &'a Pump,
@@ -24,6 +24,14 @@ struct Worker<'a> {
     turn: Option<Turn<'a>>,
     /// When the last job ended, or the last wait.
     now: Instant,
+}
+
+#[derive(PartialEq)]
+enum Start {
+    Now,
+    InItsTurn,
+    /// The lease is in doubt, or the group is paused.
+    HeldUp,
 }
 
 pub(super) async fn run(pump: Arc<Pump>, slot: usize, mut job: Job) {
@@ -118,22 +126,18 @@ impl Worker<'_> {
 
     /// Waits until the job may start, or says what becomes of it instead.
     async fn enter(&mut self, job: &Job, alone: bool, probing: bool) -> Result<(), Outcome> {
-        let pump = self.pump;
         if alone {
             self.turn = None;
         }
+        if self.try_start(job, probing)? == Start::Now {
+            return Ok(());
+        }
+        let pump = self.pump;
         loop {
             let (changed, resumed) = (pump.changed.notified(), pump.pause.resumed.notified());
-            let held_up = {
-                let mut state = pump.state();
-                state.may_run(job)?;
-                let held_up = self.now > state.lease_until || (!probing && pump.pause.is_paused());
-                let starts = !held_up && self.turn.is_some();
-                state.workers.since[self.slot] = starts.then_some(self.now);
-                if starts {
-                    return Ok(());
-                }
-                held_up
+            let held_up = match self.try_start(job, probing)? {
+                Start::Now => return Ok(()),
+                start => start == Start::HeldUp,
             };
             self.turn = None;
             tokio::select! {
@@ -145,6 +149,19 @@ impl Worker<'_> {
             }
             self.now = Instant::now();
         }
+    }
+
+    fn try_start(&self, job: &Job, probing: bool) -> Result<Start, Outcome> {
+        let mut state = self.pump.state();
+        state.may_run(job)?;
+        let start = match &self.turn {
+            _ if self.now > state.lease_until => Start::HeldUp,
+            _ if !probing && self.pump.pause.is_paused() => Start::HeldUp,
+            None => Start::InItsTurn,
+            Some(_) => Start::Now,
+        };
+        state.workers.since[self.slot] = (start == Start::Now).then_some(self.now);
+        Ok(start)
     }
 
     fn step_aside(&mut self) {

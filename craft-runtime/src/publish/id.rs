@@ -1,6 +1,6 @@
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use bytestring::ByteString;
 use uuid::fmt::Hyphenated;
@@ -9,15 +9,26 @@ use uuid::{ContextV7, Uuid};
 use crate::Timestamp;
 use crate::sync::lock;
 
-/// The text of a UUIDv7. Those of one process ascend.
+/// The text of a UUIDv7.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Id([u8; Hyphenated::LENGTH]);
 
 impl Id {
+    /// Those of one process ascend.
     pub fn at(now: Timestamp) -> Self {
-        static COUNTER: LazyLock<Mutex<ContextV7>> = LazyLock::new(|| Mutex::new(ContextV7::new()));
+        static COUNTER: Mutex<ContextV7> = Mutex::new(ContextV7::new());
         let (seconds, nanos) = (now.timestamp().unsigned_abs(), now.timestamp_subsec_nanos());
         let time = uuid::Timestamp::from_unix(&*lock(&COUNTER), seconds, nanos);
+        Self::of(time)
+    }
+
+    /// Random within its millisecond, which takes no lock.
+    pub fn unordered(now: Timestamp) -> Self {
+        let (seconds, nanos) = (now.timestamp().unsigned_abs(), now.timestamp_subsec_nanos());
+        Self::of(uuid::Timestamp::from_unix_time(seconds, nanos, 0, 0))
+    }
+
+    fn of(time: uuid::Timestamp) -> Self {
         let mut text = [0; Hyphenated::LENGTH];
         Uuid::new_v7(time).hyphenated().encode_lower(&mut text);
         Self(text)

@@ -87,11 +87,11 @@ impl<'a> IntoFuture for Publish<'a> {
     type Output = Result<Published, PublishError>;
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
-    fn into_future(self) -> Self::IntoFuture {
+    fn into_future(mut self) -> Self::IntoFuture {
         Box::pin(async move {
             let mut sending = Sending::default();
-            let (record, published) = self.event.stamp(&self.bus.context, Some(&mut sending))?;
-            match self.bus.send(vec![record], sending).await.pop() {
+            let published = self.event.stamp(&self.bus.context, Some(&mut sending))?;
+            match self.bus.send(vec![self.event.record], sending).await.pop() {
                 None => Ok(published),
                 Some((_, error)) => Err(error.into()),
             }
@@ -115,12 +115,7 @@ impl Bus {
     ) -> impl Future<Output = Result<Vec<Published>, PublishAllError>> + Send + use<'_, I> {
         let mut sending = Sending::default();
         // Outside the future, so that it is `Send` whatever the iterator is.
-        let prepared: Result<(Vec<_>, Vec<_>), _> = (events.into_iter().enumerate())
-            .map(|(index, event)| {
-                (event.stamp(&self.context, Some(&mut sending)))
-                    .map_err(|error| PublishAllError::Refused { index, error })
-            })
-            .collect();
+        let prepared = self.stamp_all(events.into_iter(), &mut sending);
         async move {
             let (records, events) = prepared?;
             let failures = self.send(records, sending).await;
@@ -133,6 +128,21 @@ impl Bus {
                 }),
             }
         }
+    }
+
+    fn stamp_all(
+        &self,
+        events: impl Iterator<Item = Outgoing>,
+        sending: &mut Sending,
+    ) -> Result<(Vec<Record>, Vec<Published>), PublishAllError> {
+        let count = events.size_hint().0;
+        let (mut records, mut published) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for (index, mut event) in events.enumerate() {
+            let stamped = event.stamp(&self.context, Some(sending));
+            published.push(stamped.map_err(|error| PublishAllError::Refused { index, error })?);
+            records.push(event.record);
+        }
+        Ok((records, published))
     }
 
     /// Gives the records that are not confirmed, by ascending index.

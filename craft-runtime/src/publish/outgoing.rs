@@ -10,7 +10,7 @@ use crate::bus::Context;
 use crate::engine::HANDLING;
 use crate::telemetry::Sending;
 use crate::transport::Record;
-use crate::wire::{self, Contents};
+use crate::wire::{self, Head};
 use crate::{Contract, MAX_EVENT_BYTES, Message, PayloadError, PublishError, Timestamp};
 
 /// An encoded event with its options, not yet published. A descriptor's `message` makes one.
@@ -19,11 +19,11 @@ use crate::{Contract, MAX_EVENT_BYTES, Message, PayloadError, PublishError, Time
 #[derive(Clone)]
 #[must_use = "nothing is published until this is given to a bus"]
 pub struct Outgoing {
-    record: Record,
+    pub(super) record: Record,
     version: ByteString,
     correlation_id: Option<ByteString>,
     cause: Option<Message>,
-    payload: Result<String, PayloadError>,
+    payload: Result<Vec<u8>, PayloadError>,
 }
 
 impl Outgoing {
@@ -39,7 +39,7 @@ impl Outgoing {
             version: ByteString::from_static(C::VERSION),
             correlation_id: None,
             cause: None,
-            payload: encoded.map(|()| String::from_utf8(json).expect("JSON is UTF-8")),
+            payload: encoded.map(|()| json),
         }
     }
 
@@ -117,34 +117,38 @@ impl Outgoing {
     }
 
     /// The record of an event that is stored now and sent later, in the caller's trace.
-    pub(crate) fn into_record(self, bus: &Context) -> Result<(Record, Published), PublishError> {
-        self.stamp(bus, None)
+    pub(crate) fn into_record(
+        mut self,
+        bus: &Context,
+    ) -> Result<(Record, Published), PublishError> {
+        let published = self.stamp(bus, None)?;
+        Ok((self.record, published))
     }
 
-    /// Checks the event, stamps it with an id and a time, and puts it in the bus's format.
+    /// Checks the event, stamps it with an id and a time, and puts its record in the bus's format.
     /// With `sending`, it goes straight to the broker.
     pub(super) fn stamp(
-        self,
+        &mut self,
         bus: &Context,
         sending: Option<&mut Sending>,
-    ) -> Result<(Record, Published), PublishError> {
-        let (topic, contract) = (self.record.topic.clone(), self.record.event_type.clone());
-        (self.try_stamp(bus, sending))
-            .inspect_err(|error| bus.observer.refused(&topic, &contract, error))
+    ) -> Result<Published, PublishError> {
+        (self.try_stamp(bus, sending)).inspect_err(|error| {
+            bus.observer.refused(&self.record.topic, &self.record.event_type, error);
+        })
     }
 
     fn try_stamp(
-        self,
+        &mut self,
         bus: &Context,
         sending: Option<&mut Sending>,
-    ) -> Result<(Record, Published), PublishError> {
-        if self.record.deliver_at.is_some() && sending.is_some() && !bus.publisher.can_delay() {
+    ) -> Result<Published, PublishError> {
+        let record = &mut self.record;
+        if record.deliver_at.is_some() && sending.is_some() && !bus.publisher.can_delay() {
             return Err(PublishError::CannotDelay);
         }
-        let mut record = self.record;
-        let payload = self.payload.map_err(|error| PublishError::Invalid {
+        let payload = self.payload.as_mut().map_err(|error| PublishError::Invalid {
             contract: record.event_type.to_string(),
-            error,
+            error: error.clone(),
         })?;
         if let Some((name, _)) = record.headers.iter().find(|(n, _)| wire::is_reserved_header(n)) {
             return Err(PublishError::ReservedHeader(name.to_string()));
@@ -153,43 +157,41 @@ impl Outgoing {
             return Err(PublishError::EmptySource);
         }
         if let Some(cause) = self.cause.as_ref().filter(|_| record.dedup_id.is_none()) {
-            record.dedup_id = Some(cause.follow_up_id(&record).into());
+            record.dedup_id = Some(cause.follow_up_id(record).into());
         }
         let timestamp = chrono::Utc::now();
         let id = Id::at(timestamp);
-        let correlation_id = (self.correlation_id)
-            .or_else(|| self.cause.map(|cause| cause.correlation_id().into()))
-            .or_else(|| HANDLING.try_with(|message| message.correlation_id().into()).ok());
+        let cause = self.cause.take().or_else(|| HANDLING.try_with(Message::clone).ok());
         let fresh;
-        let correlation_id = match &correlation_id {
-            Some(given) => given,
-            None => {
-                fresh = Id::at(timestamp);
-                &*fresh
+        let correlation_id = match (&self.correlation_id, &cause) {
+            (Some(given), _) => given,
+            (None, Some(cause)) => cause.correlation_id(),
+            (None, None) => {
+                fresh = Id::unordered(timestamp);
+                &fresh
             }
         };
         let event_type = record.event_type.clone();
-        let contents = Contents::<&str> {
-            id: &id,
+        let head = Head {
+            id: &*id,
             event_type: &event_type,
             timestamp,
             version: &self.version,
             correlation_id,
             source: &bus.source,
-            payload: &payload,
         };
-        bus.format.write(&contents, &mut record);
+        bus.format.write(&head, std::mem::take(payload), record);
         match sending {
-            Some(sending) => bus.observer.send(bus, sending, &mut record, &contents),
-            None => bus.observer.inject(&mut record),
+            Some(sending) => bus.observer.send(bus, sending, record, &head),
+            None => bus.observer.inject(record),
         }
-        record.id = (&*id).into();
+        record.id = head.id.into();
         record.timestamp = Some(timestamp);
         if record.size() > MAX_EVENT_BYTES {
             return Err(PublishError::TooLarge(record.size()));
         }
-        bus.publisher.check(&record)?;
-        Ok((record, Published { id, timestamp }))
+        bus.publisher.check(record)?;
+        Ok(Published { id, timestamp })
     }
 }
 

@@ -7,7 +7,7 @@ use super::Tally;
 use crate::bus::Context;
 use crate::engine::Engine;
 use crate::transport::{Feed, Receipt, Record, TransportError};
-use crate::wire::Contents;
+use crate::wire::Head;
 use crate::{Failure, PublishError, Reason};
 
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ impl Observer {
 
     pub fn refused(&self, _topic: &str, _contract: &str, _: &PublishError) {}
 
-    pub fn send(&self, _: &Context, _: &mut Sending, _: &mut Record, _: &Contents<&str>) {}
+    pub fn send(&self, _: &Context, _: &mut Sending, _: &mut Record, _: &Head<&str>) {}
 
     pub fn sent(&self, _: Sending, _failures: &[(usize, TransportError)]) {}
 }
@@ -54,7 +54,7 @@ impl TopicObserver {
         Observation {}
     }
 
-    pub fn identify(&self, _: &mut Observation, _: &Record, _: &Contents, _typed: bool) {}
+    pub fn identify(&self, _: &mut Observation, _: &Record, _: &Head<&str>, _typed: bool) {}
 
     pub fn retry(&self, _: &Observation, _count: u32, _: &Failure) {}
 

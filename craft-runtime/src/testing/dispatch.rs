@@ -18,7 +18,7 @@ use crate::transport::{
     self, Budget, Capabilities, Delivery, Feed, GroupSpec, Mark, Receipt, Record, Redelivery,
     Subscriber, TransportError,
 };
-use crate::wire::{Contents, dead_letter};
+use crate::wire::dead_letter;
 use crate::{Bus, DeadLetter, Failure, Format, Group, Message, Subscription};
 
 /// What one group has done with the event so far.
@@ -135,16 +135,7 @@ fn record_of(event: &Message, format: Format) -> Record {
         headers: headers.map(|(name, value)| (name.into(), value.into())).collect(),
         ..Record::default()
     };
-    let contents = Contents {
-        id: event.id(),
-        event_type: event.event_type(),
-        timestamp: event.timestamp(),
-        version: event.version(),
-        correlation_id: event.correlation_id(),
-        source: event.source(),
-        payload: event.payload(),
-    };
-    format.write(&contents, &mut record);
+    format.write(&event.head(), event.payload().into(), &mut record);
     record
 }
 

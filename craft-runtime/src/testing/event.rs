@@ -8,7 +8,7 @@ use bytestring::ByteString;
 use crate::engine::HANDLING;
 use crate::publish::new_id;
 use crate::transport::Record;
-use crate::wire::{Contents, REPLAY_GROUP};
+use crate::wire::{Contents, Head, REPLAY_GROUP};
 use crate::{Contract, Event, Failure, Group, Message, Timestamp};
 
 /// An event for a test to [`call`](Self::call) a handler with, or to
@@ -16,7 +16,8 @@ use crate::{Contract, Event, Failure, Group, Message, Timestamp};
 #[must_use]
 pub struct TestEvent<C> {
     record: Record,
-    contents: Contents,
+    head: Head<ByteString>,
+    payload: ByteString,
     attempt: u32,
     contract: PhantomData<fn() -> C>,
 }
@@ -37,17 +38,16 @@ pub fn event<C: Contract>(contract: C, payload: &C::Payload) -> TestEvent<C> {
 /// Like [`event`], with any text as the payload: one that another publisher got wrong, say.
 pub fn json_event<C: Contract>(_contract: C, json: &str) -> TestEvent<C> {
     let timestamp = chrono::Utc::now();
-    let contents = Contents {
+    let head = Head {
         id: new_id(timestamp),
         event_type: C::CONTRACT.into(),
         timestamp,
         version: C::VERSION.into(),
         correlation_id: new_id(timestamp),
         source: "test".into(),
-        payload: json.into(),
     };
     let record = Record { topic: C::TOPIC.into(), ..Record::default() };
-    TestEvent { record, contents, attempt: 1, contract: PhantomData }
+    TestEvent { record, head, payload: json.into(), attempt: 1, contract: PhantomData }
 }
 
 impl<C: Contract> TestEvent<C> {
@@ -63,25 +63,25 @@ impl<C: Contract> TestEvent<C> {
 
     /// Sets the event's id, as for a repeat of an earlier one.
     pub fn id(mut self, id: impl ToString) -> Self {
-        self.contents.id = text(id);
+        self.head.id = text(id);
         self
     }
 
     /// Sets when the event was published.
     pub fn timestamp(mut self, time: impl Into<Timestamp>) -> Self {
-        self.contents.timestamp = time.into();
+        self.head.timestamp = time.into();
         self
     }
 
     /// Sets the service that published the event.
     pub fn source(mut self, source: impl ToString) -> Self {
-        self.contents.source = text(source);
+        self.head.source = text(source);
         self
     }
 
     /// Sets the correlation id.
     pub fn correlation_id(mut self, id: impl ToString) -> Self {
-        self.contents.correlation_id = text(id);
+        self.head.correlation_id = text(id);
         self
     }
 
@@ -134,7 +134,12 @@ impl<C: Contract> TestEvent<C> {
 
 impl<C> From<TestEvent<C>> for Message {
     fn from(event: TestEvent<C>) -> Self {
-        Self::new(Arc::new(event.record), event.contents, event.attempt, "test")
+        Self::new(
+            Arc::new(event.record),
+            Contents::new(&event.head, event.payload),
+            event.attempt,
+            "test",
+        )
     }
 }
 

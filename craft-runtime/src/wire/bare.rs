@@ -1,9 +1,8 @@
 //! The payload alone, as craftgo sends it, with the rest in CloudEvents binary-mode headers.
 
-use bytes::Bytes;
 use bytestring::ByteString;
 
-use super::{Contents, time};
+use super::{Contents, Head, time};
 use crate::transport::Record;
 
 pub(super) const CODEC: &str = "content-codec";
@@ -14,19 +13,19 @@ const TIME: &str = "ce-time";
 const VERSION: &str = "ce-schemaversion";
 const CORRELATION_ID: &str = "ce-correlationid";
 
-pub(super) fn write(contents: &Contents<&str>, record: &mut Record) {
+pub(super) fn write(head: &Head<&str>, payload: Vec<u8>, record: &mut Record) {
     let headers = [
         (CODEC, ByteString::from_static("json")),
         ("ce-specversion", ByteString::from_static("1.0")),
-        (ID, contents.id.into()),
-        (TYPE, contents.event_type.into()),
-        (SOURCE, contents.source.into()),
-        (TIME, time::format(contents.timestamp).into()),
-        (VERSION, contents.version.into()),
-        (CORRELATION_ID, contents.correlation_id.into()),
+        (ID, head.id.into()),
+        (TYPE, head.event_type.into()),
+        (SOURCE, head.source.into()),
+        (TIME, time::format(head.timestamp).into()),
+        (VERSION, head.version.into()),
+        (CORRELATION_ID, head.correlation_id.into()),
     ];
     record.headers.extend(headers.map(|(name, value)| (ByteString::from_static(name), value)));
-    record.body = Bytes::copy_from_slice(contents.payload.as_bytes());
+    record.body = payload.into();
 }
 
 pub(crate) fn has_id(record: &Record) -> bool {
@@ -51,18 +50,18 @@ pub(crate) fn pinned(record: &Record) -> Record {
     pinned
 }
 
-pub(super) fn read(payload: ByteString, record: &Record) -> Result<Contents, String> {
-    let header = |name| record.header(name).filter(|value| !value.is_empty()).cloned();
-    let id = header(ID).unwrap_or_else(|| record.id.clone());
-    Ok(Contents {
-        event_type: header(TYPE).unwrap_or_else(|| record.event_type.clone()),
-        timestamp: (header(TIME).and_then(|text| time::parse(&text)))
+pub(super) fn read(payload: ByteString, record: &Record) -> Contents {
+    let header = |name| record.header(name).map(|value| &**value).filter(|value| !value.is_empty());
+    let id = header(ID).unwrap_or(&record.id);
+    let head = Head {
+        id,
+        event_type: header(TYPE).unwrap_or(&record.event_type),
+        timestamp: (header(TIME).and_then(time::parse))
             .or(record.timestamp)
             .unwrap_or_else(chrono::Utc::now),
         version: header(VERSION).unwrap_or_default(),
-        correlation_id: header(CORRELATION_ID).unwrap_or_else(|| id.clone()),
+        correlation_id: header(CORRELATION_ID).unwrap_or(id),
         source: header(SOURCE).unwrap_or_default(),
-        id,
-        payload,
-    })
+    };
+    Contents::new(&head, payload)
 }

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bytestring::ByteString;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::{Contents, time};
+use super::{Contents, Head, time};
 use crate::Timestamp;
-use crate::transport::Record;
 
 /// What stands before each value, in the order that craft and Go write.
 const KEYS: [&str; 7] = [
@@ -22,61 +22,75 @@ const KEYS: [&str; 7] = [
     r#","payload":"#,
 ];
 
-pub(super) fn write(contents: &Contents<&str>, record: &mut Record) {
-    let Contents { id, event_type, timestamp, version, correlation_id, source, payload } =
-        *contents;
-    let timestamp = time::format(timestamp);
-    let texts = [id, event_type, &timestamp, version, correlation_id, source];
-    let size: usize = KEYS.iter().chain(&texts).map(|text| text.len()).sum();
-    let mut body = Vec::with_capacity(size + 2 * texts.len() + payload.len() + 1);
-    for (key, text) in KEYS.into_iter().zip(texts) {
-        body.extend_from_slice(key.as_bytes());
-        // Without an early exit this is vectorised, and text that needs escapes is rare.
-        if text
-            .bytes()
-            .fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
-        {
-            serde_json::to_writer(&mut body, text).expect("a Vec takes any string");
-        } else {
-            body.push(b'"');
-            body.extend_from_slice(text.as_bytes());
-            body.push(b'"');
-        }
+/// Puts the envelope around `payload`, in its own buffer.
+pub(super) fn write(head: &Head<&str>, mut payload: Vec<u8>) -> Vec<u8> {
+    let mut front = Vec::with_capacity(512);
+    write_text(&mut front, KEYS[0], head.id);
+    write_text(&mut front, KEYS[1], head.event_type);
+    time::with_text(head.timestamp, |time| write_text(&mut front, KEYS[2], time));
+    write_text(&mut front, KEYS[3], head.version);
+    write_text(&mut front, KEYS[4], head.correlation_id);
+    write_text(&mut front, KEYS[5], head.source);
+    front.extend_from_slice(KEYS[6].as_bytes());
+    let length = payload.len();
+    payload.reserve_exact(front.len() + 1);
+    payload.resize(front.len() + length + 1, b'}');
+    payload.copy_within(..length, front.len());
+    payload[..front.len()].copy_from_slice(&front);
+    payload
+}
+
+#[inline(always)]
+fn write_text(out: &mut Vec<u8>, key: &str, text: &str) {
+    out.extend_from_slice(key.as_bytes());
+    if needs_escapes(text) {
+        serde_json::to_writer(out, text).expect("a Vec takes any string");
+    } else {
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
     }
-    // Spliced in: a `RawValue` would parse the payload once more.
-    body.extend_from_slice(KEYS[6].as_bytes());
-    body.extend_from_slice(payload.as_bytes());
-    body.push(b'}');
-    record.body = body.into();
+}
+
+/// Without an early exit this is vectorised, and text that needs escapes is rare.
+fn needs_escapes(text: &str) -> bool {
+    let is_special = |byte| (byte < 0x20) | (byte == b'"') | (byte == b'\\');
+    text.bytes().fold(false, |found, byte| found | is_special(byte))
 }
 
 /// Reads an envelope that has the usual keys in the usual order, without scanning its payload,
 /// which it takes to be all the rest. That holds if the rest then decodes as one JSON value.
-pub(super) fn skim(body: &ByteString) -> Option<Contents> {
-    let mut rest = &**body;
-    let mut text = |key: usize| {
-        let value = rest.strip_prefix(KEYS[key])?.strip_prefix('"')?;
-        let (text, after) = value.split_at(memchr::memchr2(b'"', b'\\', value.as_bytes())?);
-        rest = after.strip_prefix('"')?;
-        Some(text).filter(|text| !text.is_empty())
+pub(super) fn skim(body: ByteString) -> Option<Contents> {
+    let mut at = 0;
+    let mut text = |key| skim_text(&body, &mut at, key);
+    let spans = Head {
+        id: text(KEYS[0])?,
+        event_type: text(KEYS[1])?,
+        timestamp: text(KEYS[2])
+            .and_then(|time| read_time(&body[time.start as _..time.end as _]))?,
+        version: text(KEYS[3])?,
+        correlation_id: text(KEYS[4])?,
+        source: text(KEYS[5])?,
     };
-    Some(Contents {
-        id: body.slice_ref(text(0)?),
-        event_type: body.slice_ref(text(1)?),
-        timestamp: read_time(text(2)?)?,
-        version: body.slice_ref(text(3)?),
-        correlation_id: body.slice_ref(text(4)?),
-        source: body.slice_ref(text(5)?),
-        payload: body.slice_ref(rest.strip_prefix(KEYS[6])?.strip_suffix('}')?),
-    })
+    let payload = body.slice_ref(body[at..].strip_prefix(KEYS[6])?.strip_suffix('}')?);
+    Some(Contents { text: body, spans, payload })
 }
 
-pub(super) fn read(body: &ByteString) -> Result<Contents, String> {
+/// Where the value of the key at `at` lies, if it is text without escapes. Moves `at` past it.
+#[inline(always)]
+fn skim_text(body: &str, at: &mut usize, key: &str) -> Option<Range<u32>> {
+    let value = body.as_bytes()[*at..].strip_prefix(key.as_bytes())?.strip_prefix(b"\"")?;
+    let (start, length) = (body.len() - value.len(), memchr::memchr2(b'"', b'\\', value)?);
+    *at = start + length + 1;
+    (length > 0 && value[length] == b'"').then_some(start as u32..(start + length) as u32)
+}
+
+pub(super) fn read(body: ByteString) -> Result<Contents, String> {
     let is_whole = |event: &Contents| serde_json::from_str::<IgnoredAny>(&event.payload).is_ok();
-    if let Some(event) = skim(body).filter(is_whole) {
+    if let Some(event) = skim(body.clone()).filter(is_whole) {
         return Ok(event);
     }
-    let members: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(body).map_err(|error| {
+    let members: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(&body).map_err(|error| {
         // serde's own text would quote the value.
         format!(
             "the envelope is no JSON object: see line {}, column {}",
@@ -90,10 +104,10 @@ pub(super) fn read(body: &ByteString) -> Result<Contents, String> {
     };
     let text = |name: &str| {
         let text = json(name).and_then(|json| serde_json::from_str::<String>(json).ok());
-        let text = text.filter(|text| !text.is_empty()).map(ByteString::from);
+        let text = text.filter(|text| !text.is_empty());
         text.ok_or_else(|| format!("the envelope has no text in `{name}`"))
     };
-    Ok(Contents {
+    let head = Head {
         id: text("event_id")?,
         event_type: text("event_type")?,
         timestamp: read_time(&text("timestamp")?)
@@ -101,9 +115,10 @@ pub(super) fn read(body: &ByteString) -> Result<Contents, String> {
         version: text("schema_version")?,
         correlation_id: text("correlation_id")?,
         source: text("source")?,
-        payload: json("payload")
-            .map_or(ByteString::from_static("null"), |json| body.slice_ref(json)),
-    })
+    };
+    let payload =
+        json("payload").map_or(ByteString::from_static("null"), |json| body.slice_ref(json));
+    Ok(Contents::new(&head, payload))
 }
 
 /// Refuses what Go writes for a time that was never set.

@@ -1,6 +1,7 @@
 //! How an event and a dead letter become a [`Record`], and back.
 
 pub(crate) mod bare;
+mod contents;
 pub(crate) mod dead_letter;
 mod envelope;
 mod parts;
@@ -10,7 +11,8 @@ use std::fmt::Display;
 
 use bytestring::ByteString;
 
-use crate::Timestamp;
+pub(crate) use contents::{Contents, Head};
+
 use crate::transport::Record;
 
 /// The most that one event may take, with its envelope, key and headers: 16 MiB. A larger one is
@@ -31,26 +33,12 @@ pub enum Format {
     Bare,
 }
 
-/// What an event holds besides its key and headers.
-#[derive(Clone)]
-pub(crate) struct Contents<Text = ByteString> {
-    pub id: Text,
-    /// Empty when a bare message names none.
-    pub event_type: Text,
-    pub timestamp: Timestamp,
-    /// Empty when a bare message names none.
-    pub version: Text,
-    pub correlation_id: Text,
-    pub source: Text,
-    pub payload: Text,
-}
-
 impl Format {
     /// Sets the body of `record`, and the headers that this format adds.
-    pub(crate) fn write(self, contents: &Contents<&str>, record: &mut Record) {
+    pub(crate) fn write(self, head: &Head<&str>, payload: Vec<u8>, record: &mut Record) {
         match self {
-            Self::Envelope => envelope::write(contents, record),
-            Self::Bare => bare::write(contents, record),
+            Self::Envelope => record.body = envelope::write(head, payload).into(),
+            Self::Bare => bare::write(head, payload, record),
         }
     }
 
@@ -59,16 +47,7 @@ impl Format {
     pub(crate) fn convert(self, record: &mut Record, to: Self) -> Result<(), String> {
         let event = self.read(record)?;
         record.headers.retain(|(name, _)| name != bare::CODEC && !name.starts_with("ce-"));
-        let contents = Contents::<&str> {
-            id: &event.id,
-            event_type: &event.event_type,
-            timestamp: event.timestamp,
-            version: &event.version,
-            correlation_id: &event.correlation_id,
-            source: &event.source,
-            payload: &event.payload,
-        };
-        to.write(&contents, record);
+        to.write(&event.head(), event.payload.as_bytes().to_vec(), record);
         Ok(())
     }
 
@@ -76,14 +55,14 @@ impl Format {
     pub(crate) fn read(self, record: &Record) -> Result<Contents, String> {
         let body = text_of(record)?;
         match self {
-            Self::Envelope => envelope::read(&body),
-            Self::Bare => bare::read(body, record),
+            Self::Envelope => envelope::read(body),
+            Self::Bare => Ok(bare::read(body, record)),
         }
     }
 
     /// A quicker `read` of the usual envelope, whose payload is only likely until it has decoded.
     pub(crate) fn skim(self, record: &Record) -> Option<Contents> {
-        envelope::skim(&text_of(Some(record).filter(|_| self == Self::Envelope)?).ok()?)
+        envelope::skim(text_of(Some(record).filter(|_| self == Self::Envelope)?).ok()?)
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Headers, Telemetry, event_attributes, place_attributes};
 use crate::bus::Context;
 use crate::telemetry::Tally;
 use crate::transport::{Feed, Receipt, Record};
-use crate::wire::{Contents, printable, time};
+use crate::wire::{Head, printable, time};
 use crate::{Failure, Reason};
 
 /// Observes one group on one topic.
@@ -117,7 +117,7 @@ impl TopicObserver {
         &self,
         delivery: &mut Observation,
         record: &Record,
-        event: &Contents,
+        event: &Head<&str>,
         typed: bool,
     ) {
         delivery
@@ -126,7 +126,7 @@ impl TopicObserver {
             .inspect(|trace| trace.span().set_attributes(event_attributes(event)));
         let Some(metrics) = &self.metrics else { return };
         if typed {
-            delivery.series = metrics.contracts.get(&*event.event_type).copied().unwrap_or(0);
+            delivery.series = metrics.contracts.get(event.event_type).copied().unwrap_or(0);
         }
         let published =
             record.published_at.as_ref().map_or(Some(event.timestamp), |at| time::parse(at));

@@ -20,7 +20,7 @@ pub(crate) use consuming::{Observation, TopicObserver};
 pub(crate) use publishing::Sending;
 
 use crate::transport::{Publisher, Record};
-use crate::wire::Contents;
+use crate::wire::Head;
 use instruments::Instruments;
 
 /// Where a bus sends its spans and metrics; see [`BusBuilder::telemetry`](crate::BusBuilder).
@@ -92,14 +92,14 @@ fn place_attributes(broker: &dyn Publisher, operation: &'static str, topic: &str
     ]
 }
 
-fn event_attributes<Text: AsRef<str>>(event: &Contents<Text>) -> [KeyValue; 4] {
+fn event_attributes(event: &Head<&str>) -> [KeyValue; 4] {
     [
-        ("messaging.message.id", &event.id),
-        ("messaging.foi.event_type", &event.event_type),
-        ("messaging.foi.schema_version", &event.version),
-        ("messaging.foi.correlation_id", &event.correlation_id),
+        ("messaging.message.id", event.id),
+        ("messaging.foi.event_type", event.event_type),
+        ("messaging.foi.schema_version", event.version),
+        ("messaging.foi.correlation_id", event.correlation_id),
     ]
-    .map(|(name, value)| KeyValue::new(name, value.as_ref().to_owned()))
+    .map(|(name, value)| KeyValue::new(name, value.to_owned()))
 }
 
 struct Headers<R>(R);

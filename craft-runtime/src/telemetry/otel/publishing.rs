@@ -6,7 +6,7 @@ use super::{Headers, Telemetry, event_attributes, place_attributes};
 use crate::PublishError;
 use crate::bus::Context;
 use crate::transport::{Record, TransportError};
-use crate::wire::Contents;
+use crate::wire::Head;
 
 /// The events of one publish, while they are on their way.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Telemetry {
         bus: &Context,
         sending: &mut Sending,
         record: &mut Record,
-        event: &Contents<&str>,
+        event: &Head<&str>,
     ) {
         if let Some(tracer) = &self.tracer {
             let place = place_attributes(&*bus.publisher, "publish", &record.topic);

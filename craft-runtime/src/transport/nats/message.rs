@@ -189,7 +189,7 @@ fn scoped_dedup_id(record: &Record) -> Option<String> {
         return None;
     }
     let format = if wire::bare::has_id(record) { Format::Bare } else { Format::Envelope };
-    let major = format.read(record).ok().and_then(|event| wire::major(&event.version));
+    let major = format.read(record).ok().and_then(|event| wire::major(event.head().version));
     Some(format!("{}@{}:{id}", record.event_type, major.unwrap_or(1)))
 }
 

@@ -1,0 +1,58 @@
+//! What an event holds besides its key and headers.
+
+use std::ops::Range;
+
+use bytestring::ByteString;
+
+use crate::Timestamp;
+
+/// What travels with every payload.
+#[derive(Clone, Copy)]
+pub(crate) struct Head<Text> {
+    pub id: Text,
+    /// Empty when a bare message names none.
+    pub event_type: Text,
+    pub timestamp: Timestamp,
+    /// Empty when a bare message names none.
+    pub version: Text,
+    pub correlation_id: Text,
+    pub source: Text,
+}
+
+impl<Text> Head<Text> {
+    #[inline]
+    pub fn map<'a, New>(&'a self, mut change: impl FnMut(&'a Text) -> New) -> Head<New> {
+        Head {
+            id: change(&self.id),
+            event_type: change(&self.event_type),
+            timestamp: self.timestamp,
+            version: change(&self.version),
+            correlation_id: change(&self.correlation_id),
+            source: change(&self.source),
+        }
+    }
+}
+
+/// An event that was read. Its head lies in one text, which for an envelope is the body itself.
+pub(crate) struct Contents {
+    pub(super) text: ByteString,
+    pub(super) spans: Head<Range<u32>>,
+    pub payload: ByteString,
+}
+
+impl Contents {
+    pub fn new(head: &Head<impl AsRef<str>>, payload: ByteString) -> Self {
+        let mut text = String::with_capacity(128);
+        let spans = head.map(|value| {
+            let start = text.len() as u32;
+            text.push_str(value.as_ref());
+            start..text.len() as u32
+        });
+        Self { text: text.into(), spans, payload }
+    }
+
+    #[inline]
+    pub fn head(&self) -> Head<&str> {
+        self.spans.map(|span| self.text.get(span.start as usize..span.end as usize).unwrap_or(""))
+    }
+}
