@@ -15,6 +15,8 @@ use crate::transport::{
     TransportError,
 };
 
+const MAX_SPENT: usize = 4096;
+
 pub(super) struct MemoryFeed {
     group_name: &'static str,
     topic: ByteString,
@@ -56,19 +58,27 @@ impl MemoryFeed {
         if !self.may_read(&backlog) {
             return (Vec::new(), None);
         }
-        let (mut held, now, mut bytes) = (lock(&self.held), Instant::now(), 0);
-        let mut deliveries = Vec::with_capacity(budget.count.min(backlog.unread.len()));
-        while deliveries.len() < budget.count && bytes < budget.bytes {
-            let Some(pending) = backlog.next(now) else { break };
+        let (now, mut bytes) = (Instant::now(), 0);
+        let mut taken = Vec::with_capacity(budget.count.min(backlog.unread.len()));
+        while taken.len() < budget.count
+            && bytes < budget.bytes
+            && let Some(pending) = backlog.next(now)
+        {
+            bytes += pending.stored.size;
+            taken.push(pending);
+        }
+        backlog.held += taken.len();
+        let due = backlog.returned.keys().next().and_then(|(due, _)| *due);
+        let mut held = lock(&self.held);
+        drop(backlog);
+        let deliver = |pending: Pending| {
             let Pending { attempt, history, due, .. } = pending;
             let record = pending.stored.record.clone();
-            bytes += record.size();
             let receipt = held.hold(Pending { history: History::Interrupted, ..pending });
             let wait = due.map_or(Duration::ZERO, |due| due - now);
-            deliveries.push(Delivery { attempt, history, wait, ..Delivery::new(receipt, record) });
-        }
-        backlog.held += deliveries.len();
-        (deliveries, backlog.returned.keys().next().and_then(|(due, _)| *due))
+            Delivery { attempt, history, wait, ..Delivery::new(receipt, record) }
+        };
+        (taken.into_iter().map(deliver).collect(), due)
     }
 
     fn leave(&self, history: Option<History>) {
@@ -115,14 +125,21 @@ impl Feed for MemoryFeed {
         };
         let mut backlog = lock(&self.group.backlog);
         backlog.held -= settled.len();
-        for (pending, outcome) in &settled {
-            if let Outcome::Release { attempt, delay } = **outcome {
-                let (stored, due) = (pending.stored.clone(), due_after(delay));
+        for (Pending { stored, .. }, outcome) in settled {
+            if let Outcome::Release { attempt, delay } = *outcome {
+                let due = due_after(delay);
                 let pending = Pending { stored, attempt, history: History::Clean, due };
                 backlog.put_back(pending, self.ordered);
                 self.group.changed.notify_waiters();
+            } else {
+                backlog.spent.push_back(stored);
             }
         }
+        // No more than the backlog, so that an idle topic keeps none.
+        let excess = backlog.spent.len().saturating_sub(backlog.unread.len().min(MAX_SPENT));
+        let excess: Vec<_> = backlog.spent.drain(..excess).collect();
+        drop(backlog);
+        drop(excess);
         Ok(())
     }
 

@@ -4,11 +4,11 @@ mod admin;
 mod feed;
 mod topic;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytestring::ByteString;
+use rustc_hash::FxHashMap;
 
 use super::{
     Capabilities, Feed, GroupSpec, Operator, Publisher, Record, Redelivery, Subscriber,
@@ -35,7 +35,7 @@ pub struct Memory(Arc<Mutex<Broker>>);
 
 #[derive(Default)]
 struct Broker {
-    topics: HashMap<ByteString, Arc<Mutex<Topic>>>,
+    topics: FxHashMap<ByteString, Arc<Mutex<Topic>>>,
     /// One bus has it, so no group can join after that bus has started.
     private: bool,
     closed_to_groups: bool,
@@ -84,11 +84,11 @@ impl Publisher for Memory {
             lock(broker.topic(&name)).delayed.entry(time).or_default().push(record);
             tokio::spawn(self.clone().release_at(time, name));
         }
-        let mut records = records.into_iter().peekable();
-        while let Some(name) = records.peek().map(|record| record.topic.clone()) {
-            let keep = broker.keeps(&name);
-            let run = std::iter::from_fn(|| records.next_if(|record| record.topic == name));
-            lock(broker.topic(&name)).append(run, keep);
+        let mut records = records.into_iter();
+        while let rest @ [first, ..] = records.as_slice() {
+            let run = rest.iter().take_while(|record| record.topic == first.topic).count();
+            let (keep, topic) = (broker.keeps(&first.topic), broker.topic(&first.topic));
+            lock(topic).append(records.by_ref().take(run), keep);
         }
         Vec::new()
     }

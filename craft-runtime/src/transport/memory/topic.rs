@@ -22,6 +22,7 @@ pub(super) struct Topic {
 #[derive(Clone)]
 pub(super) struct Stored {
     pub sequence: u64,
+    pub size: usize,
     pub record: Arc<Record>,
 }
 
@@ -36,6 +37,9 @@ pub(super) struct Backlog {
     pub unread: VecDeque<Stored>,
     /// By when they are handed out again, `None` for at once, and then in the topic's order.
     pub returned: BTreeMap<(Option<Instant>, u64), Pending>,
+    /// Settled events, of which each publish frees one. The system allocator is slow when
+    /// one thread frees what another keeps allocating.
+    pub spent: VecDeque<Stored>,
     /// How many events the replicas hold.
     pub held: usize,
     /// By when they joined. The first one reads for an ordered group.
@@ -53,14 +57,19 @@ pub(super) struct Pending {
 
 impl Topic {
     pub fn append(&mut self, records: impl Iterator<Item = Record>, keep: bool) {
-        let mut backlogs: Vec<_> = self.groups.values().map(|group| lock(&group.backlog)).collect();
         for record in records {
             self.appended += 1;
-            let stored = Stored { sequence: self.appended, record: Arc::new(record) };
-            backlogs.iter_mut().for_each(|backlog| backlog.unread.push_back(stored.clone()));
+            let size = record.size();
+            let stored = Stored { sequence: self.appended, size, record: Arc::new(record) };
+            for group in self.groups.values() {
+                let mut backlog = lock(&group.backlog);
+                backlog.unread.push_back(stored.clone());
+                let spent = backlog.spent.pop_front();
+                drop(backlog);
+                drop(spent);
+            }
             self.history.extend(keep.then_some(stored));
         }
-        drop(backlogs);
         self.groups.values().for_each(|group| group.changed.notify_waiters());
     }
 
