@@ -92,7 +92,8 @@ impl RedisFeed {
         Ok(feed)
     }
 
-    pub async fn create_group(&self, start: Start, again: bool) -> Result<(), TransportError> {
+    /// `false` if the group was there.
+    pub async fn create_group(&self, start: Start, again: bool) -> Result<bool, TransportError> {
         let from = if start == Start::New { "$" } else { "0" };
         self.member.call("join", (from, &self.listeners, again)).await
     }
@@ -116,7 +117,21 @@ impl RedisFeed {
             };
             changes.filter_map(own).collect()
         };
-        if arguments.is_empty() { Ok(()) } else { self.member.call(operation, arguments).await }
+        if !arguments.is_empty() {
+            self.report_deleted(self.member.call(operation, arguments).await?);
+        }
+        Ok(())
+    }
+
+    pub fn report_deleted(&self, events: usize) {
+        if events > 0 {
+            tracing::error!(
+                group = self.member.group,
+                topic = &*self.topic,
+                events,
+                "pending events were deleted from the stream, and are lost; do not trim with MAXLEN"
+            );
+        }
     }
 
     async fn ack(&self, outcomes: &[(Receipt, Outcome)]) -> Result<(), TransportError> {
@@ -241,10 +256,10 @@ impl Feed for RedisFeed {
     async fn stop_fetching(&self) -> Result<(), TransportError> {
         self.fetcher.lock().await.close().await;
         let keep: Vec<_> = lock(&self.state).own_ids().map(|id| id.to_vec()).collect();
-        self.member.call("release_rest", keep).await
+        self.member.call("release_rest", keep).await.map(|deleted| self.report_deleted(deleted))
     }
 
     async fn close(&self) -> Result<(), TransportError> {
-        self.member.call("leave", NO_ARGUMENTS).await
+        self.member.call("leave", NO_ARGUMENTS).await.map(|deleted| self.report_deleted(deleted))
     }
 }

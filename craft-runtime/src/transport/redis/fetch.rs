@@ -23,6 +23,7 @@ const MAX_BLOCK: Duration = Duration::from_secs(5);
 const MAX_SWEEP_PERIOD: Duration = Duration::from_secs(2);
 const RECOVERY_PAGE: usize = 1000;
 /// From this batch size on, the next read is sent as soon as a reply has been taken whole.
+/// Sent earlier, it would hold up the rest of that reply, which Redis writes between commands.
 const READ_AHEAD_FROM: usize = 100;
 
 pub(super) struct Fetcher {
@@ -64,9 +65,14 @@ impl Fetcher {
             Remedy::Moved => {}
             Remedy::CreateGroup => {
                 // From the oldest entry whatever the group's start: those since are not handled.
-                feed.create_group(Start::Oldest, true).await?;
-                let (group, topic) = (feed.member.group, &*feed.topic);
-                tracing::warn!(group, topic, "the group was gone from Redis, and is created anew");
+                if feed.create_group(Start::Oldest, true).await? {
+                    let (group, topic) = (feed.member.group, &*feed.topic);
+                    tracing::warn!(
+                        group,
+                        topic,
+                        "the group was gone from Redis, and is created anew"
+                    );
+                }
             }
             _ => return Err(refusal.error),
         }
@@ -253,14 +259,7 @@ fn hold(feed: &RedisFeed, entries: Vec<(EntryId, Delivery)>) -> Vec<Delivery> {
 }
 
 fn hold_claimed(feed: &RedisFeed, claimed: Vec<Claimed>, deleted: usize) -> Vec<Delivery> {
-    if deleted > 0 {
-        tracing::error!(
-            group = feed.member.group,
-            topic = &*feed.topic,
-            events = deleted,
-            "pending events were deleted from the stream, and are lost; do not trim with MAXLEN"
-        );
-    }
+    feed.report_deleted(deleted);
     let entries = claimed.into_iter().map(|(id, count, interrupted, wait, fields)| {
         let history = match (count >= ALONE, interrupted) {
             (true, _) => History::Crashed,

@@ -11,6 +11,7 @@ local lease = tonumber(ARGV[5]) or 0
 local FIRST = 6 -- the index of the operation's first argument
 local WAITING = 'craft:waiting'
 local PAGE = 1000
+local ZEROS = '00000000000000000000'
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -21,8 +22,8 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 ---@param id string
 ---@return string
 local function sortable(id)
-  local millis, sequence = id:match('(%d+)-(%d+)')
-  return ('0'):rep(20 - #millis) .. millis .. '-' .. ('0'):rep(20 - #sequence) .. sequence
+  local dash = id:find('-', 1, true) or 0
+  return ZEROS:sub(dash) .. id:sub(1, dash) .. ZEROS:sub(#id - dash + 1) .. id:sub(dash + 1)
 end
 
 ---@param flat any[] names and values in turn
@@ -46,7 +47,7 @@ end
 ---@param id string
 ---@return Pending?
 local function pending(id)
-  return list('XPENDING', stream, group, id, id, 1)[1]
+  return list('XPENDING', stream, group, id, id, '1')[1]
 end
 
 ---Calls `visit` with each page of what `owner` has had pending for `idle` milliseconds or more.
@@ -64,18 +65,43 @@ local function each_page(owner, idle, visit)
   until #page < PAGE
 end
 
----Hands one of my entries to `owner`. XCLAIM itself checks no owner.
----@param id string
+---Calls `visit` with a page of `items` at a time, since `unpack` takes fewer than 8000.
+---@param items any[]
+---@param visit fun(page: any[])
+local function in_pages(items, visit)
+  for first = 1, #items, PAGE do visit({ unpack(items, first, math.min(first + PAGE - 1, #items)) }) end
+end
+
+---Hands those of these entries that are mine to `owner`. XCLAIM itself checks no owner.
 ---@param owner string
----@param count string|number
----@param delay number
-local function reassign(id, owner, count, delay)
-  local entry = pending(id)
-  if not entry or entry[2] ~= me then return end
-  redis.call('XCLAIM', stream, group, owner, 0, id, 'RETRYCOUNT', count, 'JUSTID')
-  if delay > 0 or owner == WAITING then
-    redis.call('ZADD', due, delay > 0 and now + delay or 0, sortable(id))
+---@param changes any[] id, count and delay, for each entry from `first` on
+---@param first integer
+---@return integer deleted how many were pending and are no longer in the stream
+local function reassign(owner, changes, first)
+  local by_count, times, deleted = {}, {}, 0
+  for i = first, #changes, 3 do
+    local id, count, delay = changes[i], changes[i + 1], tonumber(changes[i + 2]) or 0
+    local entry = pending(id)
+    if entry and entry[2] == me then
+      by_count[count] = by_count[count] or {}
+      table.insert(by_count[count], id)
+      if delay > 0 or owner == WAITING then
+        table.insert(times, delay > 0 and string.format('%d', now + delay) or '0')
+        table.insert(times, sortable(id))
+      end
+    elseif not entry and #redis.call('XRANGE', stream, id, id) == 0 then
+      deleted = deleted + 1 -- a renewal has cleared it from the pending list
+    end
   end
+  for count, all in pairs(by_count) do
+    in_pages(all, function(ids)
+      local asked = #ids
+      ids[asked + 1], ids[asked + 2], ids[asked + 3] = 'RETRYCOUNT', count, 'JUSTID'
+      deleted = deleted + asked - #redis.call('XCLAIM', stream, group, owner, 0, unpack(ids))
+    end)
+  end
+  in_pages(times, function(page) redis.call('ZADD', due, unpack(page)) end)
+  return deleted
 end
 
 ---@return table<string, any>[]
@@ -100,17 +126,29 @@ end
 
 ---@param entry Pending
 ---@param interrupted boolean
-local function take(entry, interrupted)
+---@param wait number
+---@return boolean exists
+local function claim(entry, interrupted, wait)
   local id, count = entry[1], entry[4]
-  local wait = math.max(0, (tonumber(redis.call('ZSCORE', due, sortable(id))) or 0) - now)
-  local claimed = redis.call('XCLAIM', stream, group, me, 0, id, 'RETRYCOUNT', count)[1]
-  if wait == 0 or not claimed then redis.call('ZREM', due, sortable(id)) end
+  local claimed = redis.call('XCLAIM', stream, group, me, '0', id, 'RETRYCOUNT', count)[1]
   if not claimed then
     batch.deleted = batch.deleted + 1 -- XCLAIM has cleared it from the pending list
-    return
+    return false
   end
   for _, field in ipairs(claimed[2]) do batch.bytes = batch.bytes - #field end
-  table.insert(batch.entries, { id, count, interrupted and wait == 0 and 1 or 0, wait, claimed[2] })
+  table.insert(batch.entries, { id, count, interrupted and 1 or 0, wait, claimed[2] })
+  return true
+end
+
+---Claims an entry that may have a time in `due`.
+---@param entry Pending
+---@param interrupted boolean
+local function take(entry, interrupted)
+  local member = sortable(entry[1])
+  local wait = math.max(0, (tonumber(redis.call('ZSCORE', due, member)) or 0) - now)
+  if not claim(entry, interrupted and wait == 0, wait) or wait == 0 then
+    redis.call('ZREM', due, member)
+  end
 end
 
 ---Removes what every group has acked, once it is older than `retention` milliseconds.
@@ -165,10 +203,12 @@ end
 local operations = {}
 
 ---Arguments: where a new group starts; my listeners; 1 if I had joined before.
+---Returns whether the group is new.
 function operations.join()
   local reply = redis.pcall('XGROUP', 'CREATE', stream, group, ARGV[FIRST], 'MKSTREAM')
   if reply.err and not reply.err:find('BUSYGROUP') then return reply end
   announce(ARGV[FIRST + 1], ARGV[FIRST + 2] ~= '1')
+  return reply.err and 0 or 1
 end
 
 ---Becomes or stays the one reader of an ordered group, if no other replica is.
@@ -218,35 +258,41 @@ function operations.lost()
   return lost
 end
 
----Arguments: id, count and delay, for each entry.
+---Arguments: id, count and delay, for each entry. None is lost yet, since I still hold it.
 function operations.mark()
-  for i = FIRST, #ARGV, 3 do reassign(ARGV[i], me, ARGV[i + 1], tonumber(ARGV[i + 2]) or 0) end
+  reassign(me, ARGV, FIRST)
+  return 0
 end
 
----Arguments: id, count and delay, for each entry.
+---Arguments: id, count and delay, for each entry. Returns how many were deleted.
 function operations.release()
-  for i = FIRST, #ARGV, 3 do reassign(ARGV[i], WAITING, ARGV[i + 1], tonumber(ARGV[i + 2]) or 0) end
+  return reassign(WAITING, ARGV, FIRST)
 end
 
----Gives back all my entries. Arguments: the ids to keep.
+---Gives back all my entries. Arguments: the ids to keep. Returns how many were deleted.
 function operations.release_rest()
-  local keep = {}
+  local keep, changes = {}, {}
   for i = FIRST, #ARGV do keep[ARGV[i]] = true end
   each_page(me, 0, function(page)
     for _, entry in ipairs(page) do
-      if not keep[entry[1]] then reassign(entry[1], WAITING, entry[4], 0) end
+      local last = #changes
+      if not keep[entry[1]] then
+        changes[last + 1], changes[last + 2], changes[last + 3] = entry[1], entry[4], 0
+      end
     end
   end)
+  return reassign(WAITING, changes, 1)
 end
 
 ---My listeners stay on record for their lease, in case this is a restart. The word before them
----tells an operator that I am no live replica.
+---tells an operator that I am no live replica. Returns how many of my entries were deleted.
 function operations.leave()
   local record = redis.call('HGET', replicas, me)
   if record then redis.call('HSET', replicas, me, 'left ' .. record) end
-  operations.release_rest()
+  local deleted = operations.release_rest()
   redis.pcall('XGROUP', 'DELCONSUMER', stream, group, me)
   if redis.call('GET', leader) == token then redis.call('DEL', leader) end
+  return deleted
 end
 
 ---Takes entries that are due, and those whose lease ran out. Arguments: count; bytes.
@@ -261,14 +307,14 @@ function operations.sweep()
       end
     end
   end
+  local passed = 0
   for _, id in ipairs(redis.call('ZRANGE', due, 0, now, 'BYSCORE', 'LIMIT', 0, batch.room)) do
+    if not has_room() then break end
     local entry = pending(id)
-    if not entry or entry[2] ~= WAITING then
-      redis.call('ZREM', due, id)
-    elseif has_room() then
-      take(entry, false)
-    end
+    if entry and entry[2] == WAITING then claim(entry, false, 0) end
+    passed = passed + 1
   end
+  if passed > 0 then redis.call('ZREMRANGEBYRANK', due, 0, passed - 1) end
   local first = tonumber(redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2])
   local more = not has_room() or batch.deleted > 0
   return { batch.entries, batch.deleted, more and 0 or first and math.max(0, first - now) or -1 }

@@ -101,6 +101,23 @@ async fn pending_entries_that_were_deleted_are_reported_once_and_the_rest_delive
 }
 
 #[tokio::test]
+async fn an_entry_that_is_deleted_while_it_runs_and_then_fails_is_reported() {
+    let (logs, (redis, bus)) = (Logs::capture(), server_and_bus().await);
+    let (open, gate) = watch::channel(false);
+    let seen = listen_with(&bus, BRISK.retries(0), async move |_| {
+        gate.clone().wait_for(|open| *open).await?;
+        Err("no".into())
+    })
+    .await;
+    add(&bus, 0..1).await;
+    seen.at_least(1).await;
+    redis.run::<()>(&format!("XTRIM {STREAM} MAXLEN 0")).await;
+    open.send(true).unwrap();
+    bus.drain().await.unwrap();
+    assert_eq!(logs.text().matches("were deleted from the stream").count(), 1);
+}
+
+#[tokio::test]
 async fn drain_does_not_trust_lag_after_a_trim() {
     let (redis, bus) = server_and_bus().await;
     add(&bus, 0..10).await;
