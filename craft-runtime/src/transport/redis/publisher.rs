@@ -17,8 +17,8 @@ use crate::transport::{Record, TransportError};
 /// How much is sent before its replies are read.
 const WINDOW_RECORDS: usize = 4096;
 const WINDOW_BYTES: usize = 16 << 20;
-/// Redis works on one batch while the publishers of the other make their next events.
-const COALESCED_IN_FLIGHT: usize = 2;
+/// Redis works on one batch while another travels and the publishers of a third make their next events.
+const COALESCED_IN_FLIGHT: usize = 3;
 
 type Failures = Vec<(usize, TransportError)>;
 type Request = (Record, oneshot::Sender<Option<TransportError>>);
@@ -52,7 +52,8 @@ impl Writer {
                 |_| Some(TransportError::permanent("the runtime that connected the bus is gone"));
             return Vec::from_iter(answer.await.unwrap_or_else(gone).map(|error| (0, error)));
         }
-        let failures = confirm(&self.appender, &records).await;
+        // Boxed, so that a coalesced publish allocates no room for it.
+        let failures = Box::pin(confirm(&self.appender, &records)).await;
         if delays {
             self.delayed.notify_one();
         }
