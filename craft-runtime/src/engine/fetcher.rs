@@ -10,7 +10,7 @@ use super::state::State;
 use super::trouble::Activity;
 use crate::Reason;
 use crate::telemetry::{Observation, Tally};
-use crate::transport::{Budget, Delivery, History, Mark};
+use crate::transport::{Budget, Defect, Delivery, History, Mark};
 
 const NO_DELIVERY_LEFT: &str = "the broker's delivery limit is reached: earlier deliveries were \
                                 handed back, outlasted their lock, or ended with their process";
@@ -68,13 +68,9 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
     state.batches += 1;
     let (count, mut bytes) = (batch.len(), 0);
     let mut topics = Vec::new();
-    for delivery in batch {
+    for mut delivery in batch {
+        let topic = topic_of(pump, &mut delivery);
         let record = &delivery.record;
-        let topic = match &pump.routers[..] {
-            [_] => 0,
-            // A feed delivers only its own topics, so the search does not miss.
-            routers => routers.binary_search_by(|each| each.topic.cmp(&record.topic)).unwrap_or(0),
-        };
         let keyed = group.ordered || (group.concurrency > 1 && record.key.is_some());
         let (lane, size) = (keyed.then(|| keys.hash_one(&record.key)), size_of(&delivery));
         bytes += size;
@@ -92,6 +88,16 @@ fn admit(pump: &Arc<Pump>, batch: Vec<Delivery>, keys: &RandomState) {
     state.held_bytes += bytes;
     state.prefetch.fetched(count, bytes);
     topics.into_iter().for_each(|topic| pump.staff(&mut state, topic));
+}
+
+/// An event of a topic that the feed did not declare is unreadable: no listener can be meant.
+fn topic_of(pump: &Pump, delivery: &mut Delivery) -> usize {
+    let found = pump.routers.binary_search_by(|router| router.topic.cmp(&delivery.record.topic));
+    found.unwrap_or_else(|_| {
+        let error = "the transport delivered a topic that is not among its feed's `topics`".into();
+        delivery.defect.get_or_insert_with(|| Box::new(Defect { error, fields: Vec::new() }));
+        0
+    })
 }
 
 fn size_of(delivery: &Delivery) -> usize {

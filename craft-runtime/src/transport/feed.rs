@@ -19,7 +19,7 @@ pub trait Feed: Send + Sync + 'static {
     /// The group's name.
     fn group(&self) -> &str;
 
-    /// The topics that it delivers.
+    /// The topics that it delivers. A record of any other is dead-lettered.
     fn topics(&self) -> Vec<ByteString>;
 
     /// The lease that the broker applies, if that may not be the group's.

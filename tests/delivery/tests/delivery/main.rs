@@ -5,6 +5,7 @@ mod delayed;
 mod failures;
 mod faults;
 mod middleware;
+mod own_feed;
 mod publishing;
 mod redis;
 mod registering;
