@@ -27,6 +27,24 @@ pub trait ContractExt: Contract + Sized {
         self.subscription(group, handler).register(bus)
     }
 
+    /// Like [`subscribe`](Self::subscribe), for a handler that first takes a clone of `state`: a
+    /// pool, an `Arc`, or the bus itself.
+    fn subscribe_with<S, H, F>(
+        self,
+        bus: &Bus,
+        group: Group,
+        state: &S,
+        handler: H,
+    ) -> Result<(), SubscribeError>
+    where
+        S: Clone + Send + Sync + 'static,
+        H: FnOnce(S, Event<Self::Payload>) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        let state = state.clone();
+        self.subscribe(bus, group, move |event| handler(state, event))
+    }
+
     /// Like [`subscribe`](Self::subscribe), for a listener with middleware or a name of its own.
     fn subscription<H, F>(self, group: Group, handler: H) -> Subscription
     where
