@@ -67,10 +67,12 @@ fn with_metrics() -> BusBuilder {
 pub async fn slow(redis: &'static RedisServer) {
     const EVENTS: usize = 76_800;
     const WORK: Duration = Duration::from_millis(10);
+    // tokio's timer adds over a millisecond, as the tasks that only sleep show.
+    const SLEEP: Duration = Duration::from_millis(9);
     let key = |n: usize| (n.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % 1000;
     fill(redis, EVENTS, |n| bench::Placed.message(&order(n, USUAL_NOTE)).key(key(n))).await;
     let work = async |order| {
-        tokio::time::sleep(WORK).await;
+        tokio::time::sleep(SLEEP).await;
         count(order).await
     };
     let timer_alone = async || {
@@ -78,7 +80,7 @@ pub async fn slow(redis: &'static RedisServer) {
         for _ in 0..256 {
             tokio::spawn(async {
                 for n in 0..EVENTS / 256 {
-                    tokio::time::sleep(WORK).await;
+                    tokio::time::sleep(SLEEP).await;
                     handled(&n);
                 }
             });
