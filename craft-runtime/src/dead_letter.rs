@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
+use crate::peek::peek;
 use crate::transport::Record;
-use crate::{Format, Message, Timestamp, admin};
+use crate::{Format, Message, Timestamp};
 
 /// An event that a group gave up on, kept on the topic `<topic>.dlq`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,7 +39,7 @@ pub struct DeadLetter {
 impl DeadLetter {
     /// The event, with its id, type and payload, if it can be read. The payload is not validated.
     pub fn message(&self) -> Option<Message> {
-        admin::peek(self.clone().into_original(), Format::Envelope).ok()
+        peek(self.clone().into_original(), Format::Envelope).ok()
     }
 
     pub(crate) fn into_original(self) -> Record {

@@ -20,6 +20,7 @@ mod message;
 pub mod middleware;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub mod outbox;
+mod peek;
 mod plan;
 mod publish;
 mod registry;
@@ -30,6 +31,7 @@ mod sync;
 mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod throttle;
 pub mod transport;
 mod wire;
 

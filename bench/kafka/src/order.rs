@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use craft_runtime::{Contract, PayloadError};
+use craft_runtime::plain_contract;
 use serde::{Deserialize, Serialize};
 
 pub const TOPIC: &str = "bench.Placed";
@@ -35,23 +35,7 @@ impl Order {
     }
 }
 
-pub struct Placed;
-
-impl Contract for Placed {
-    type Payload = Order;
-    const CONTRACT: &'static str = TOPIC;
-    const TOPIC: &'static str = TOPIC;
-    const VERSION: &'static str = "1.0.0";
-    const MAJOR: u32 = 1;
-
-    fn encode(order: &Order, out: &mut Vec<u8>) -> Result<(), PayloadError> {
-        serde_json::to_writer(out, order).map_err(|e| PayloadError::Malformed(e.to_string()))
-    }
-
-    fn decode(json: &str) -> Result<Order, PayloadError> {
-        serde_json::from_str(json).map_err(|error| PayloadError::Malformed(error.to_string()))
-    }
-}
+plain_contract!(pub Placed(Order), TOPIC, TOPIC, 1);
 
 /// Times from the first event to the last, which leaves out joining the group.
 pub struct Tally {

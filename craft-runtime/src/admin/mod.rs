@@ -30,7 +30,6 @@ pub use groups::GroupStatus;
 pub use letters::DeadLetters;
 pub use purge::Purge;
 pub use replay::Replay;
-pub(crate) use tail::peek;
 pub use tail::{Entry, Tail, Unreadable};
 pub use tally::Tally;
 

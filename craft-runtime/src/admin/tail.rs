@@ -1,9 +1,8 @@
-use std::sync::Arc;
-
 use bytes::Bytes;
 
 use super::{Admin, AdminError};
 use crate::engine::Backoff;
+use crate::peek::peek;
 use crate::transport::{Cursor, Record, Since};
 use crate::{Format, Message};
 
@@ -66,16 +65,11 @@ impl Tail {
                 result => break result?,
             }
         };
-        let entry = |(position, record)| Entry { position, event: peek(record, self.format) };
+        let entry = |(position, record): (_, Record)| {
+            let body = record.body.clone();
+            let event = peek(record, self.format).map_err(|error| Unreadable { error, body });
+            Entry { position, event }
+        };
         Ok((!records.is_empty()).then(|| records.into_iter().map(entry).collect()))
-    }
-}
-
-/// Reads a record that no group has been given. One with a `ce-id` is bare, whatever `usual` is.
-pub(crate) fn peek(record: Record, usual: Format) -> Result<Message, Unreadable> {
-    let format = if crate::wire::bare::has_id(&record) { Format::Bare } else { usual };
-    match format.read(&record) {
-        Ok(contents) => Ok(Message::new(Arc::new(record), contents, 1, "")),
-        Err(error) => Err(Unreadable { error, body: record.body }),
     }
 }

@@ -1,16 +1,14 @@
 //! Keeps track of calls to the broker that fail, for `health` and for a log that does not flood.
 
 use std::sync::Mutex;
-use std::time::Duration;
 
 use bytestring::ByteString;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::Backoff;
 use crate::sync::lock;
+use crate::throttle::LogThrottle;
 use crate::transport::TransportError;
-
-const LOG_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 pub(super) enum Activity {
@@ -44,7 +42,7 @@ pub(super) struct Troubles {
 #[derive(Default)]
 struct Trouble {
     current: Option<String>,
-    logged_at: Option<Instant>,
+    throttle: LogThrottle,
     /// Only a failure that was logged has its end logged.
     announced: bool,
 }
@@ -68,8 +66,8 @@ impl Troubles {
             None if std::mem::take(&mut trouble.announced) => {
                 tracing::info!(group, topic, "can {what} again");
             }
-            Some(text) if trouble.logged_at.is_none_or(|at| at.elapsed() >= LOG_EVERY) => {
-                (trouble.logged_at, trouble.announced) = (Some(Instant::now()), true);
+            Some(text) if trouble.throttle.allows() => {
+                trouble.announced = true;
                 tracing::warn!(group, topic, "{text}; will keep trying");
             }
             _ => {}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Outbox;
@@ -13,6 +13,7 @@ use super::round::{Progress, Rounds};
 use crate::engine::Backoff;
 use crate::sql::{Database, SqlError};
 use crate::sync::lock;
+use crate::throttle::LogThrottle;
 use crate::wire::printable;
 
 /// Without notifications, the pause between looks doubles from the first to the last.
@@ -20,7 +21,6 @@ const FIRST_POLL: Duration = Duration::from_millis(1);
 const LAST_POLL: Duration = Duration::from_millis(100);
 /// With them, this finds what a lost one would have announced.
 const SAFETY_POLL: Duration = Duration::from_secs(1);
-const LOG_EVERY: Duration = Duration::from_secs(30);
 
 impl<DB: Database> Outbox<DB> {
     /// Sends stored events until the bus shuts down, and deletes each once the broker has
@@ -65,7 +65,7 @@ impl<DB: Database> Outbox<DB> {
         let wake = if self.notifies { notified } else { &*self.added };
         let mut rounds = Rounds::new(self);
         let (mut backoff, mut poll) = (Backoff::for_outage(), FIRST_POLL);
-        let (mut found_table, mut logged_at) = (false, None);
+        let (mut found_table, mut throttle) = (false, LogThrottle::default());
         while !stop.is_cancelled() {
             let round = rounds.next(stop).await;
             found_table |= round.is_ok();
@@ -82,7 +82,7 @@ impl<DB: Database> Outbox<DB> {
                 Err(error) if self.pool.is_closed() => return Err(error),
                 Err(error) => Err(printable(error)),
             };
-            self.report(pause.as_ref().err(), &mut logged_at);
+            self.report(pause.as_ref().err(), &mut throttle);
             let Ok(pause) = pause else {
                 stop.run_until_cancelled(sleep(backoff.next())).await;
                 continue;
@@ -95,13 +95,12 @@ impl<DB: Database> Outbox<DB> {
         Ok(())
     }
 
-    fn report(&self, trouble: Option<&String>, logged_at: &mut Option<Instant>) {
+    fn report(&self, trouble: Option<&String>, throttle: &mut LogThrottle) {
         let mut health = lock(&self.health);
         (health.relaying, health.reason) = (trouble.is_none(), trouble.cloned());
         if let Some(error) = trouble
-            && logged_at.is_none_or(|at| at.elapsed() >= LOG_EVERY)
+            && throttle.allows()
         {
-            *logged_at = Some(Instant::now());
             tracing::warn!(error, "cannot relay the outbox; will keep trying");
         }
     }

@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::event::typed;
 use super::recorder::Recorder;
 use super::{Dispatched, dispatch};
+use crate::peek::peek;
 use crate::sync::lock;
 use crate::transport::Record;
 use crate::wire::{self, dead_letter};
-use crate::{Bus, BusBuilder, Contract, Event, Message, admin};
+use crate::{Bus, BusBuilder, Contract, Event, Message};
 
 /// A real [`Bus`], which it dereferences to, on a memory broker that remembers what is published.
 ///
@@ -49,7 +50,7 @@ impl TestBus {
 
     /// The events of every contract that were published, in order.
     pub fn all_published(&self) -> Vec<Message> {
-        let read = |record: &Record| admin::peek(record.clone(), self.bus.context.format).ok();
+        let read = |record: &Record| peek(record.clone(), self.bus.context.format).ok();
         let log = lock(&self.recorder.log);
         let events = log.records.iter().filter(|r| !dead_letter::is_dead_letter_topic(&r.topic));
         events.filter_map(read).collect()

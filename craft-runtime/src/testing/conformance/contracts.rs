@@ -1,37 +1,55 @@
-//! Contracts whose payload is a number, written by hand so that the suite needs no generator.
+//! Contracts whose payload is plain JSON, so that the suite needs no generator.
 
-use crate::{Contract, PayloadError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-fn not_json(_: serde_json::Error) -> PayloadError {
-    PayloadError::Malformed("not the JSON of this contract".into())
-}
+use super::TOPICS;
+use crate::PayloadError;
 
-macro_rules! contract {
-    ($name:ident, $payload:ty, $contract:literal, $topic:expr, $major:literal, $version:literal) => {
+/// Declares a contract without any rule, for craft's own tests and benchmarks.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! plain_contract {
+    ($vis:vis $name:ident($payload:ty), $contract:expr, $topic:expr, $major:literal) => {
+        $crate::plain_contract!($vis $name($payload), $contract, $topic, $major, "0.0");
+    };
+    ($vis:vis $name:ident($payload:ty), $contract:expr, $topic:expr, $major:literal, $rest:literal) => {
         #[derive(Clone, Copy)]
-        pub(super) struct $name;
+        $vis struct $name;
 
-        impl Contract for $name {
+        impl $crate::Contract for $name {
             type Payload = $payload;
             const CONTRACT: &'static str = $contract;
-            const TOPIC: &'static str = super::TOPICS[$topic];
-            const VERSION: &'static str = $version;
+            const TOPIC: &'static str = $topic;
+            const VERSION: &'static str = concat!($major, ".", $rest);
             const MAJOR: u32 = $major;
 
-            fn encode(payload: &$payload, out: &mut Vec<u8>) -> Result<(), PayloadError> {
-                serde_json::to_writer(out, payload).map_err(not_json)
+            fn encode(payload: &$payload, out: &mut Vec<u8>) -> Result<(), $crate::PayloadError> {
+                $crate::testing::conformance::contracts::encode(payload, out)
             }
 
-            fn decode(json: &str) -> Result<$payload, PayloadError> {
-                serde_json::from_str(json).map_err(not_json)
+            fn decode(json: &str) -> Result<$payload, $crate::PayloadError> {
+                $crate::testing::conformance::contracts::decode(json)
             }
         }
     };
 }
 
-contract!(Tick, u32, "conformance.own", 0, 1, "1.0.0");
-contract!(MisshapenTick, String, "conformance.own", 0, 1, "1.0.0");
-contract!(Opened, u32, "conformance.opened", 1, 1, "1.0.0");
-contract!(OpenedLater, u32, "conformance.opened", 1, 1, "1.4.2");
-contract!(OpenedV2, u32, "conformance.opened", 1, 2, "2.0.0");
-contract!(Closed, u32, "conformance.closed", 1, 1, "1.0.0");
+pub fn encode(payload: &impl Serialize, out: &mut Vec<u8>) -> Result<(), PayloadError> {
+    serde_json::to_writer(out, payload).map_err(not_json)
+}
+
+pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, PayloadError> {
+    serde_json::from_str(json).map_err(not_json)
+}
+
+fn not_json(_: serde_json::Error) -> PayloadError {
+    PayloadError::Malformed("not the JSON of this contract".into())
+}
+
+plain_contract!(pub(super) Tick(u32), "conformance.own", TOPICS[0], 1);
+plain_contract!(pub(super) MisshapenTick(String), "conformance.own", TOPICS[0], 1);
+plain_contract!(pub(super) Opened(u32), "conformance.opened", TOPICS[1], 1);
+plain_contract!(pub(super) OpenedLater(u32), "conformance.opened", TOPICS[1], 1, "4.2");
+plain_contract!(pub(super) OpenedV2(u32), "conformance.opened", TOPICS[1], 2);
+plain_contract!(pub(super) Closed(u32), "conformance.closed", TOPICS[1], 1);

@@ -14,7 +14,8 @@
 
 #[doc(hidden)]
 pub mod basic;
-mod contracts;
+#[doc(hidden)]
+pub mod contracts;
 #[doc(hidden)]
 pub mod durable;
 mod harness;

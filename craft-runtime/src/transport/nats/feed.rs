@@ -20,6 +20,7 @@ use super::replicas::Replicas;
 use super::seat::Seat;
 use super::ticket::{Answer, Ticket};
 use crate::sync::lock;
+use crate::throttle::LogThrottle;
 use crate::transport::{
     Budget, Delivery, Feed, GroupSpec, Listeners, Mark, Outcome, Receipt, TransportError,
 };
@@ -37,8 +38,8 @@ pub(super) struct DurableFeed {
     pub watch: Watch,
     /// Only an ordered group has one.
     pub seat: Option<Seat>,
-    /// When it last reported an event for another version.
-    pub stray_logged: Mutex<Option<Instant>>,
+    /// For reports of events that are for another version.
+    pub stray_log: Mutex<LogThrottle>,
     standing_by: AtomicBool,
     holding: Mutex<Holding>,
     replicas: Replicas,
@@ -65,7 +66,7 @@ impl DurableFeed {
             marks: Marks::new(bucket, group.name),
             watch: Watch::new(&durable, info).await?,
             seat: group.ordered.then(|| Seat::new(bucket, group, lease)),
-            stray_logged: Mutex::default(),
+            stray_log: Mutex::default(),
             standing_by: group.ordered.into(),
             holding: Holding::new(lease, group.ordered).into(),
             replicas: Replicas::new(bucket, group, lease),

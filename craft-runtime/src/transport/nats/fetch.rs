@@ -17,7 +17,6 @@ use crate::transport::{Budget, Delivery, Feed, Outcome, Receipt, TransportError}
 
 /// The first delay of an event for another version. It doubles up to the lease.
 const STRAY_DELAY: Duration = Duration::from_millis(100);
-const LOG_EVERY: Duration = Duration::from_secs(30);
 /// With a budget this large the handlers are fast, and a second batch is kept under way: a request
 /// waits behind the acks on its connection, and the server would idle meanwhile.
 const FAST: usize = 500;
@@ -182,16 +181,14 @@ impl DurableFeed {
         let (dropped, strays): (Vec<_>, Vec<_>) =
             strays.into_iter().partition(|stray| is_literal && !filter.contains(&stray.3));
         self.answer(&Vec::from_iter(dropped.iter().map(|stray| (stray.0, Outcome::Ack)))).await?;
-        if let Some((.., subject)) = strays.first() {
-            let mut logged = lock(&self.stray_logged);
-            if logged.is_none_or(|at| at.elapsed() > LOG_EVERY) {
-                *logged = Some(Instant::now());
-                tracing::warn!(
-                    group = self.group(),
-                    topic = subject,
-                    "handing back events that only another version of this service listens to"
-                );
-            }
+        if let Some((.., subject)) = strays.first()
+            && lock(&self.stray_log).allows()
+        {
+            tracing::warn!(
+                group = self.group(),
+                topic = subject,
+                "handing back events that only another version of this service listens to"
+            );
         }
         let delayed = strays.into_iter().map(|(receipt, past, deliveries, _)| {
             let delay = (STRAY_DELAY * (1 << deliveries.clamp(1, 20)) / 2).min(self.lease);

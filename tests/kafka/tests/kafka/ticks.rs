@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use craft_runtime::PayloadError;
+use craft_runtime::plain_contract;
 use craft_runtime::prelude::*;
 use craft_runtime::testing::Seen;
 
@@ -11,24 +11,7 @@ use crate::cluster::SESSION;
 
 pub const TOPIC: &str = "craft-test.Tick";
 
-pub struct Tick;
-
-impl Contract for Tick {
-    type Payload = u32;
-    const CONTRACT: &'static str = TOPIC;
-    const TOPIC: &'static str = TOPIC;
-    const VERSION: &'static str = "1.0.0";
-    const MAJOR: u32 = 1;
-
-    fn encode(number: &u32, out: &mut Vec<u8>) -> Result<(), PayloadError> {
-        out.extend(number.to_string().bytes());
-        Ok(())
-    }
-
-    fn decode(json: &str) -> Result<u32, PayloadError> {
-        json.trim().parse().map_err(|_| PayloadError::Malformed("not a number".into()))
-    }
-}
+plain_contract!(pub Tick(u32), TOPIC, TOPIC, 1);
 
 /// A group that fails fast.
 pub fn group(name: &'static str) -> Group {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use craft_runtime::PayloadError;
+use craft_runtime::plain_contract;
 use craft_runtime::prelude::*;
 use craft_runtime::testing::Seen;
 pub use craft_runtime::transport::nats::async_nats;
@@ -11,34 +11,10 @@ use serde_json::{Value, json};
 
 use async_nats::jetstream::{self, consumer, stream};
 
-macro_rules! contract {
-    ($name:ident, $contract:literal, $major:literal) => {
-        #[derive(Clone, Copy)]
-        pub struct $name;
-
-        impl Contract for $name {
-            type Payload = Value;
-            const CONTRACT: &'static str = $contract;
-            const TOPIC: &'static str = $contract;
-            const VERSION: &'static str = concat!($major, ".0.0");
-            const MAJOR: u32 = $major;
-
-            fn encode(payload: &Value, out: &mut Vec<u8>) -> Result<(), PayloadError> {
-                out.extend(payload.to_string().bytes());
-                Ok(())
-            }
-
-            fn decode(json: &str) -> Result<Value, PayloadError> {
-                json.parse().map_err(|_| PayloadError::Malformed("not JSON".into()))
-            }
-        }
-    };
-}
-
-contract!(Placed, "orders.Placed", 1);
-contract!(PlacedV2, "orders.Placed", 2);
-contract!(Shipped, "orders.Shipped", 1);
-contract!(Paid, "payments.Paid", 1);
+plain_contract!(pub Placed(Value), "orders.Placed", "orders.Placed", 1);
+plain_contract!(pub PlacedV2(Value), "orders.Placed", "orders.Placed", 2);
+plain_contract!(pub Shipped(Value), "orders.Shipped", "orders.Shipped", 1);
+plain_contract!(pub Paid(Value), "payments.Paid", "payments.Paid", 1);
 
 pub const STREAM: &str = "ORDERS";
 pub const LEASE: Duration = Duration::from_secs(3);
