@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod addressees;
 mod error;
 mod filter;
 mod groups;

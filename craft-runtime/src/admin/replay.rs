@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 
+use super::addressees::Addressees;
 use super::letters::Page;
 use super::remover::Remover;
 use super::tally::Progress;
-use super::{Admin, AdminError, Filter, Scope, Tally};
+use super::{Admin, AdminError, Filter, Tally};
 use crate::publish::new_id;
 use crate::transport::{Record, TransportError};
 use crate::wire::{self, REPLAY_GROUP};
@@ -32,34 +33,6 @@ struct Batch {
     letters: Vec<(Timestamp, Vec<String>)>,
     /// As [`Page::read`].
     read: usize,
-}
-
-/// The groups that dead letters name, and whether a replay would reach each.
-struct Addressees<'a> {
-    admin: &'a Admin,
-    topic: &'a str,
-    known: HashMap<String, bool>,
-}
-
-impl Addressees<'_> {
-    /// Other groups skip a replay, so one for a group that has left the topic would be lost.
-    /// On a topic that no group is known to read, it waits for the first.
-    async fn look_up(&mut self, group: &str) -> Result<(), TransportError> {
-        if self.known.contains_key(group) {
-            return Ok(());
-        }
-        let operator = self.admin.operator().map_err(TransportError::permanent)?;
-        let has_any = async |scope: Scope| {
-            operator.groups(&scope).await.map(|all| all.iter().any(|group| scope.holds(group)))
-        };
-        let everyone = Scope::topic(self.topic);
-        let reachable = has_any(Scope { group: Some(group.into()), ..everyone.clone() }).await?
-            || !has_any(everyone)
-                .await
-                .or_else(|e| if e.is_permanent() { Ok(false) } else { Err(e) })?;
-        self.known.insert(group.into(), reachable);
-        Ok(())
-    }
 }
 
 impl Admin {
@@ -93,7 +66,7 @@ impl<'a> Replay<'a> {
     async fn run(mut self) -> Result<Tally, AdminError> {
         let admin = self.admin;
         let mut remover = Remover::new(admin, self.topic, self.dry_run)?;
-        let mut addressees = Addressees { admin, topic: self.topic, known: HashMap::new() };
+        let mut addressees = Addressees::new(admin.operator()?, self.topic);
         let vouched_for = self.to_group.is_some();
         let mut pages = admin.pages(self.topic, self.filter.clone()).await?;
         let (mut tally, mut first_error) = (Tally::default(), None);
@@ -158,7 +131,7 @@ impl<'a> Replay<'a> {
             }
             match &self.to_group {
                 Some(name) => letter.group.clone_from(name),
-                None if addressees.known.get(&letter.group) == Some(&true) => {}
+                None if addressees.reaches(&letter.group) => {}
                 None => {
                     *tally.without_group.entry(letter.group).or_default() += 1;
                     continue;
