@@ -1,6 +1,7 @@
 //! What every librdkafka client here shares: its logs, its errors, and threads for what blocks.
 
 use std::fmt::Display;
+use std::thread::JoinHandle;
 
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
@@ -33,6 +34,16 @@ impl ClientContext for Reporter {
 }
 
 impl ConsumerContext for Reporter {}
+
+impl Reporter {
+    /// What is wrong, if the error of the last poll is about a batch in the log.
+    pub fn unreadable_batch(&self, error: &KafkaError) -> Option<String> {
+        let code = error.rdkafka_error_code()?;
+        let why = self.last.borrow().clone().map_or_else(|| code.to_string(), |(_, why)| why);
+        matches!(code, Code::BadCompression | Code::BadMessage | Code::NotImplemented)
+            .then(|| format!("a batch cannot be read: {why}"))
+    }
+}
 
 /// `level` is syslog's.
 pub(super) fn log(level: i32, facility: &str, text: &str) {
@@ -77,15 +88,18 @@ pub(super) fn refused(what: impl Display, code: Code) -> TransportError {
             "give all members one `partition.assignment.strategy`, or rename the group"
         }
         Code::UnsupportedFeature | Code::UnsupportedVersion => "the broker is too old for this",
+        Code::FencedInstanceId => "give each replica its own `group.instance.id`, and restart it",
         Code::Fatal => "restart the service",
         _ => return TransportError::transient(format!("{what}: {code}")),
     };
     TransportError::permanent(format!("{what}: {code}; {cure}"))
 }
 
-pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), TransportError> {
+pub(super) fn spawn(
+    work: impl FnOnce() + Send + 'static,
+) -> Result<JoinHandle<()>, TransportError> {
     let thread = std::thread::Builder::new().name("craft-kafka".into()).spawn(work);
-    thread.map(drop).map_err(|e| TransportError::transient(format!("cannot start a thread: {e}")))
+    thread.map_err(|e| TransportError::transient(format!("cannot start a thread: {e}")))
 }
 
 /// Not on tokio's blocking pool, whose shutdown would wait for a call that nobody awaits any more.

@@ -25,9 +25,11 @@ pub struct Gate {
     pub tls: Option<TlsAcceptor>,
     /// The user and the password that it demands.
     pub login: Option<(&'static str, &'static str)>,
-    /// Bytes to replace in every reply.
-    pub rewrite: Option<(&'static [u8], &'static [u8])>,
+    /// Changes every reply, given the key of its API.
+    pub rewrite: Option<Rewrite>,
 }
+
+type Rewrite = Arc<dyn Fn(i16, &mut [u8]) + Send + Sync>;
 
 /// Demands a client certificate.
 pub fn mutual_tls(files: &Certificates) -> Option<TlsAcceptor> {
@@ -108,7 +110,7 @@ impl Gate {
                         elect_controller(&mut reply);
                     }
                     replace(&mut reply, &hidden, &shown);
-                    self.rewrite.inspect(|(old, new)| replace(&mut reply, old, new));
+                    self.rewrite.as_ref().inspect(|rewrite| rewrite(api, &mut reply));
                     reply
                 }
             };
@@ -142,7 +144,7 @@ fn short(bytes: &[u8]) -> i16 {
     i16::from_be_bytes([bytes[0], bytes[1]])
 }
 
-fn replace(bytes: &mut [u8], old: &[u8], new: &[u8]) {
+pub fn replace(bytes: &mut [u8], old: &[u8], new: &[u8]) {
     while let Some(at) = bytes.windows(old.len()).position(|window| window == old) {
         bytes[at..at + old.len()].copy_from_slice(new);
     }

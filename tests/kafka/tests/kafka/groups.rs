@@ -1,9 +1,11 @@
 //! Classic groups: what is committed, and what rebalances and slow handlers do to it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use craft_runtime::Start;
+use craft_runtime::admin::Filter;
 use craft_runtime::prelude::*;
 use craft_runtime::testing::Seen;
 use craft_test_support::eventually;
@@ -15,6 +17,7 @@ use tokio::sync::Barrier;
 use tokio::time::sleep;
 
 use crate::cluster::{Cluster, PATIENCE, SESSION};
+use crate::gate::Gate;
 use crate::ticks::{TOPIC, Tick, group, listen, once_each, publish, reason, runs, succeed};
 
 const HOUR: Duration = Duration::from_hours(1);
@@ -363,4 +366,56 @@ async fn a_topic_that_ends_in_a_transaction_drains() {
     let bus = cluster.bus().await;
     listen(&bus, group("at-marker"), succeed).await;
     cluster.commit_reaches("at-marker", TOPIC, 0, 2).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_consumer_that_fails_for_good_is_replaced() {
+    const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
+    const ERROR_CODE_AT: usize = 10;
+    let refusing = Arc::new(AtomicBool::new(false));
+    let is_refusing = refusing.clone();
+    let refuse_once = move |api, reply: &mut [u8]| {
+        if api == CONSUMER_GROUP_HEARTBEAT && is_refusing.swap(false, Ordering::SeqCst) {
+            reply[ERROR_CODE_AT] = Fault::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED as u8;
+        }
+    };
+    let gate = Gate { rewrite: Some(Arc::new(refuse_once)), ..Gate::default() };
+    let (_cluster, address) = gate.open(&[TOPIC]).await;
+    let url = format!("kafka://{address}?group.protocol=consumer");
+    let bus = Bus::connect("tests", &url).await.unwrap();
+    let seen = listen(&bus, group("fatal").start(Start::New), succeed).await;
+    publish(&bus, 0..10).await;
+    bus.drain().await.unwrap();
+    refusing.store(true, Ordering::SeqCst);
+    eventually("health says why", async || reason(&bus).contains("ACLs")).await;
+    publish(&bus, 10..20).await;
+    let numbers = runs(&seen.at_least(20).await).into_iter().map(|(n, _)| n);
+    assert!(numbers.eq(0..20));
+    eventually("the bus is ready again", async || bus.health().is_ready()).await;
+    bus.shutdown().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replica_whose_instance_id_is_taken_says_so() {
+    let cluster = Cluster::mock(&[TOPIC], 1);
+    let bus = cluster.bus_with("consumer.group.instance.id=one").await;
+    publish(&bus, 0..1).await;
+    listen(&bus, group("fenced"), succeed).await.at_least(1).await;
+    let fence = [Fault::RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID];
+    cluster.control(move |mock| mock.request_errors(Api::Heartbeat, &fence));
+    eventually("health says why", async || reason(&bus).contains("`group.instance.id`")).await;
+}
+
+/// The mock cannot list groups, so nothing shows whether another would skip the replay.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replay_keeps_the_letters_of_a_missing_group_if_groups_cannot_be_listed() {
+    let cluster = Cluster::mock(&[TOPIC], 1);
+    let (bus, topic) = (cluster.bus().await, format!("{TOPIC}.dlq"));
+    let letter = r#"{"dead_lettered_at":"2027-01-02T09:30:00Z","reason":"permanent","error":"",
+        "delivery_attempts":1,"consumer_group":"gone","consumer_name":"c",
+        "original_topic":"craft-test.Tick","event":7}"#;
+    let record = FutureRecord::<(), _>::to(&topic).payload(letter);
+    cluster.producer().send(record, PATIENCE).await.unwrap();
+    let tally = bus.admin().replay(TOPIC, Filter::all()).await.unwrap();
+    assert_eq!((tally.letters, tally.without_group["gone"]), (0, 1));
 }

@@ -1,6 +1,7 @@
 //! craftgo's wire format, with the plain client library standing in for craftgo.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use craft_runtime::Reason;
 use craft_runtime::prelude::*;
@@ -9,7 +10,7 @@ use rdkafka::message::{Header, Headers, OwnedHeaders, OwnedMessage};
 use rdkafka::producer::FutureRecord;
 
 use crate::cluster::{Cluster, PATIENCE};
-use crate::gate::Gate;
+use crate::gate::{Gate, replace};
 use crate::ticks::{TOPIC, Tick, group, listen, runs, succeed};
 
 fn headers(record: &OwnedMessage) -> BTreeMap<&str, &str> {
@@ -110,7 +111,8 @@ async fn another_codec_and_a_tombstone_become_dead_letters_with_their_headers() 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_header_name_that_is_not_text_does_not_stop_the_group() {
     // The plain client cannot write one, so the gate changes it on its way out of the broker.
-    let gate = Gate { rewrite: Some((b"odd-name", b"odd\xffname")), ..Gate::default() };
+    let rewrite = |_, reply: &mut [u8]| replace(reply, b"odd-name", b"odd\xffname");
+    let gate = Gate { rewrite: Some(Arc::new(rewrite)), ..Gate::default() };
     let (cluster, address) = gate.open(&[TOPIC]).await;
     send(&cluster, "", Some("1"), &[("odd-name", b"value")]).await;
     let bus = Bus::connect("tests", &format!("kafka://{address}")).await.unwrap();

@@ -3,6 +3,7 @@
 mod cluster;
 mod conformance;
 mod connecting;
+mod damage;
 mod faults;
 mod gate;
 mod groups;

@@ -1,5 +1,6 @@
 //! Share groups, on the mock with its defaults: a lock of 30 seconds and 5 deliveries.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use craft_runtime::prelude::*;
@@ -8,7 +9,7 @@ use craft_runtime::{Reason, Start};
 use craft_test_support::eventually;
 
 use crate::cluster::Cluster;
-use crate::gate::Gate;
+use crate::gate::{Gate, replace};
 use crate::ticks::{TOPIC, Tick, listen, once_each, publish, reason, runs, succeed};
 
 const DELAY: Duration = Duration::from_millis(300);
@@ -173,8 +174,8 @@ async fn health_shows_an_outage_and_the_group_goes_on_after_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn health_shows_a_broker_without_share_groups() {
     // Takes ShareGroupHeartbeat, key 76, off the list of what the broker speaks.
-    let gate =
-        Gate { rewrite: Some((b"\0\x4c\0\x01\0\x01", b"\0\x4c\0\0\0\0")), ..Gate::default() };
+    let rewrite = |_, reply: &mut [u8]| replace(reply, b"\0\x4c\0\x01\0\x01", b"\0\x4c\0\0\0\0");
+    let gate = Gate { rewrite: Some(Arc::new(rewrite)), ..Gate::default() };
     let (_cluster, address) = gate.open(&[TOPIC]).await;
     let bus = Bus::connect("tests", &format!("kafka://{address}?timeout=4s")).await.unwrap();
     listen(&bus, JOBS, succeed).await;

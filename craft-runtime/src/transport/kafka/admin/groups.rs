@@ -16,9 +16,6 @@ use crate::transport::kafka::config::{Config, Role};
 use crate::transport::kafka::topics::{self, Offsets};
 use crate::transport::{Backlog, Scope, StoredGroup, TransportError};
 
-/// The default of the broker's `offset.metadata.max.bytes`.
-const MAX_NOTE_BYTES: usize = 4096;
-
 /// Where a group stands in one partition.
 struct Progress {
     key: (String, i32),
@@ -139,7 +136,9 @@ pub(super) fn backlog(config: &Config, group: &StoredGroup) -> Result<Backlog, T
     let mut times = Vec::new();
     for topic in &group.topics {
         reader.begin(topic, &firsts, Some(&ends))?;
-        reader.for_each(|_, record| times.extend(record.timestamp))?;
+        let read = reader.for_each(|_, record| times.extend(record.timestamp));
+        // A group that is stuck at a damaged batch still shows its counts.
+        read.or_else(|error| if error.is_permanent() { Ok(()) } else { Err(error) })?;
     }
     let age = |time: Timestamp| (chrono::Utc::now() - time).to_std().unwrap_or_default();
     Ok(Backlog {
@@ -176,7 +175,7 @@ pub(super) fn rewind(
                 each.runs.iter().map(clip).filter(|run| run.start < run.end).collect();
             let mut entry = commit.add_partition(&each.key.0, each.key.1);
             entry.set_offset(Offset::Offset(offset)).map_err(|error| failed(&what, &error))?;
-            entry.set_metadata(note::write(offset, &kept, MAX_NOTE_BYTES));
+            entry.set_metadata(note::write(offset, &kept, note::MAX_BYTES));
         }
     }
     if dry_run || again == 0 {

@@ -42,6 +42,8 @@ pub(super) struct Reader {
     /// Where each unfinished partition ends. `None` to follow.
     ends: Option<HashMap<i32, i64>>,
     heard: Instant,
+    /// Why nothing more is read. librdkafka may go past a batch that it cannot read.
+    stuck: Option<TransportError>,
 }
 
 impl Reader {
@@ -50,7 +52,7 @@ impl Reader {
         let consumer = (settings.set("group.id", group).create_with_context(Reporter::default()))
             .map_err(|error| failed("cannot make a consumer", &error))?;
         let (topic, heard) = (ByteString::new(), Instant::now());
-        Ok(Self { consumer, timeout: config.timeout, topic, ends: None, heard })
+        Ok(Self { consumer, timeout: config.timeout, topic, ends: None, heard, stuck: None })
     }
 
     pub fn partitions(
@@ -98,7 +100,7 @@ impl Reader {
                 unfinished.insert(*partition, end);
             }
         }
-        (self.topic, self.heard) = (topic.into(), Instant::now());
+        (self.topic, self.heard, self.stuck) = (topic.into(), Instant::now(), None);
         self.ends = ends.map(|_| unfinished);
         self.consumer.assign(&list).map_err(fail)
     }
@@ -109,6 +111,7 @@ impl Reader {
 
     /// What has arrived, after a short wait at most.
     pub fn page(&mut self) -> Result<Vec<(Position, Record)>, TransportError> {
+        self.stuck.clone().map_or(Ok(()), Err)?;
         let (mut page, mut bytes) = (Vec::new(), 0);
         while page.len() < PAGE_RECORDS && bytes < PAGE_BYTES && !self.is_at_end() {
             match self.consumer.poll(if page.is_empty() { POLL } else { Duration::ZERO }) {
@@ -133,12 +136,15 @@ impl Reader {
                 Some(Err(KafkaError::PartitionEOF(partition))) => {
                     self.ends.as_mut().map(|ends| ends.remove(&partition));
                 }
-                _ if !page.is_empty() => break,
-                Some(Err(error)) => match failed(format!("cannot read {}", self.topic), &error) {
-                    error if error.is_permanent() => return Err(error),
-                    // librdkafka reconnects by itself.
-                    _ => break,
-                },
+                Some(Err(error)) => {
+                    let what = format!("cannot read {}", self.topic);
+                    self.stuck = match self.consumer.context().unreadable_batch(&error) {
+                        Some(why) => Some(TransportError::permanent(format!("{what}: {why}"))),
+                        // librdkafka reconnects by itself.
+                        None => Some(failed(what, &error)).filter(TransportError::is_permanent),
+                    };
+                    break;
+                }
                 None => break,
             }
         }

@@ -13,15 +13,13 @@ use super::rebalance::GroupConsumer;
 use crate::transport::kafka::client::failed;
 
 const INTERVAL: Duration = Duration::from_millis(100);
-/// The default of the broker's `offset.metadata.max.bytes`.
-const MAX_NOTE_BYTES: usize = 4096;
 
 pub(super) fn run(member: &Member, consumer: &GroupConsumer) {
-    let mut note_limit = MAX_NOTE_BYTES;
+    let mut note_limit = note::MAX_BYTES;
     loop {
         let mut state =
             member.wait(&member.wake_committer, INTERVAL, |s| s.commits.wanted > s.commits.begun);
-        if state.ended {
+        if state.is_over() {
             return;
         }
         state.commits.begun += 1;

@@ -1,18 +1,20 @@
-//! Making a group's consumer, and starting its threads. All of it blocks.
+//! Making a group's consumer, running its threads, and replacing it if it fails. All of it blocks.
 
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::error::KafkaResult;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tokio_util::sync::DropGuard;
 
 use super::member::Member;
 use super::rebalance::{GroupConsumer, Rebalancer};
 use super::{committer, poller};
+use crate::sync::lock;
 use crate::transport::TransportError;
-use crate::transport::kafka::client::{Reporter, failed, spawn};
+use crate::transport::kafka::client::{Reporter, failed, refused, spawn};
 use crate::transport::kafka::config::{Config, Role};
 use crate::transport::kafka::topics::{self, Offsets};
 use crate::{Group, Start};
@@ -20,38 +22,120 @@ use crate::{Group, Start};
 /// What a broker allows as a session timeout by default.
 const MIN_SESSION: Duration = Duration::from_secs(6);
 const MAX_SESSION: Duration = Duration::from_mins(30);
+/// Between a consumer that has failed and the next.
+const REJOIN_AFTER: Duration = Duration::from_secs(5);
+
+/// The consumer of the moment. The threads own it, since dropping it blocks.
+pub(super) type Current = Arc<Mutex<Weak<GroupConsumer>>>;
+
+/// One consumer, with the thread that commits for it.
+struct Session {
+    consumer: Arc<GroupConsumer>,
+    committer: JoinHandle<()>,
+}
+
+/// What all consumers of one member are made from.
+struct Joiner {
+    member: Arc<Member>,
+    settings: ClientConfig,
+    grace: Duration,
+    starts: Arc<OnceLock<Offsets>>,
+    current: Current,
+    alive: Arc<DropGuard>,
+}
 
 pub(super) fn join(
     config: &Config,
     group: &Group,
     member: &Arc<Member>,
     alive: DropGuard,
-) -> Result<Weak<GroupConsumer>, TransportError> {
-    let fail = |error| failed(format!("cannot join the group {}", group.name), &error);
+) -> Result<Current, TransportError> {
     // Order would break if the next owner began while a handler still ran here.
     let grace = if group.ordered { group.timeout.max(group.lease) } else { group.lease };
     let grace = grace.min(Duration::from_hours(23));
-    let context = Rebalancer {
+    let joiner = Joiner {
         member: member.clone(),
+        settings: settings(config, group, grace),
         grace,
-        starts: OnceLock::new(),
-        reporter: Reporter::default(),
-        _alive: alive,
+        starts: Arc::default(),
+        current: Current::default(),
+        alive: Arc::new(alive),
     };
-    let consumer: Arc<GroupConsumer> =
-        Arc::new(settings(config, group, grace).create_with_context(context).map_err(fail)?);
-    if group.start == Start::New {
-        let all = topics::partitions(consumer.client(), &member.topics, member.timeout)?;
-        let starts = start_at_the_end(&consumer, all, member.timeout).map_err(fail)?;
-        consumer.context().starts.get_or_init(|| starts);
+    let (consumer, current) = (joiner.subscribe(group.start)?, joiner.current.clone());
+    spawn(move || joiner.run(consumer))?;
+    Ok(current)
+}
+
+impl Joiner {
+    /// Makes a consumer, and starts its committer.
+    fn subscribe(&self, start: Start) -> Result<Session, TransportError> {
+        let member = self.member.clone();
+        let fail = |error| failed(format!("cannot join the group {}", member.group), &error);
+        let context = Rebalancer {
+            member: member.clone(),
+            grace: self.grace,
+            starts: self.starts.clone(),
+            reporter: Reporter::default(),
+            _alive: self.alive.clone(),
+        };
+        let consumer: Arc<GroupConsumer> =
+            Arc::new(self.settings.create_with_context(context).map_err(fail)?);
+        if start == Start::New {
+            let all = topics::partitions(consumer.client(), &member.topics, member.timeout)?;
+            let starts = start_at_the_end(&consumer, all, member.timeout).map_err(fail)?;
+            self.starts.get_or_init(|| starts);
+        }
+        let names: Vec<&str> = member.topics.iter().map(|topic| &**topic).collect();
+        consumer.subscribe(&names).map_err(fail)?;
+        *lock(&self.current) = Arc::downgrade(&consumer);
+        let shared = consumer.clone();
+        let committer = spawn(move || committer::run(&member, &shared))?;
+        Ok(Session { consumer, committer })
     }
-    let names: Vec<&str> = member.topics.iter().map(|topic| &**topic).collect();
-    consumer.subscribe(&names).map_err(fail)?;
-    for work in [poller::run, committer::run] {
-        let (member, consumer) = (member.clone(), consumer.clone());
-        spawn(move || work(&member, &consumer))?;
+
+    fn run(&self, first: Session) {
+        let (member, mut next) = (&self.member, Ok(first));
+        loop {
+            let (error, is_final) = match next {
+                Ok(session) => match self.serve(session) {
+                    // Joining again would fence the process that has its id now, and so on for ever.
+                    Some(code) => {
+                        (refused("the consumer failed", code), code == Code::FencedInstanceId)
+                    }
+                    None => return,
+                },
+                Err(error) => (error, false),
+            };
+            let until = (!is_final).then(|| Instant::now() + REJOIN_AFTER + poller::ERROR_LASTS);
+            member.state().trouble = Some((error, until));
+            member.wake_fetch.notify_one();
+            if is_final || member.wait(&member.wake_poller, REJOIN_AFTER, |_| false).ended {
+                return;
+            }
+            // The start of a new group is fixed already.
+            next = self.subscribe(Start::Oldest);
+        }
     }
-    Ok(Arc::downgrade(&consumer))
+
+    /// Polls until the member ends, or gives the fatal error with which the consumer is gone.
+    fn serve(&self, Session { consumer, committer }: Session) -> Option<Code> {
+        let member = &self.member;
+        poller::run(member, &consumer);
+        let (code, _) = consumer.client().fatal_error()?;
+        {
+            let mut state = member.state();
+            Vec::from_iter(state.partitions.keys().copied())
+                .into_iter()
+                .for_each(|key| state.disown(key));
+            (state.failed, state.joined, state.paused) = (true, false, false);
+            member.announce(&mut state);
+        }
+        member.wake_committer.notify_all();
+        let _ = committer.join();
+        drop(consumer);
+        member.state().failed = false;
+        Some(code)
+    }
 }
 
 fn settings(config: &Config, group: &Group, grace: Duration) -> ClientConfig {

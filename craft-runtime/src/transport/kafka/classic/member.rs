@@ -50,6 +50,10 @@ pub(super) struct State {
     pub has_news: bool,
     /// Why it is not consuming, and until when that is believed.
     pub trouble: Option<(TransportError, Option<Instant>)>,
+    /// Why one partition is not consumed, likewise. The others go on.
+    pub damage: Option<(TransportError, Instant)>,
+    /// The consumer has failed for good, so its threads are to end.
+    pub failed: bool,
     /// The bus is shutting down.
     pub stopping: bool,
     /// The threads are to end.
@@ -100,14 +104,15 @@ impl Member {
         Some((index.ok()?, partition))
     }
 
-    /// Blocks until the condition holds, the member has ended, or `limit` has passed.
+    /// Blocks until the condition holds, the threads are to end, or `limit` has passed.
     pub fn wait(
         &self,
         signal: &Condvar,
         limit: Duration,
         condition: impl Fn(&State) -> bool,
     ) -> MutexGuard<'_, State> {
-        let waited = signal.wait_timeout_while(self.state(), limit, |s| !s.ended && !condition(s));
+        let waited =
+            signal.wait_timeout_while(self.state(), limit, |s| !s.is_over() && !condition(s));
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
@@ -118,6 +123,12 @@ impl Member {
         state.commits.wanted
     }
 
+    /// Has the engine ask which of its deliveries are lost.
+    pub fn announce(&self, state: &mut State) {
+        state.has_news = true;
+        self.losing.notify_waiters();
+    }
+
     pub fn end(&self) {
         self.state().ended = true;
         self.wake_poller.notify_all();
@@ -126,6 +137,10 @@ impl Member {
 }
 
 impl State {
+    pub fn is_over(&self) -> bool {
+        self.ended || self.failed
+    }
+
     pub fn own(&mut self, key: Key, start: i64, inherited: Vec<super::note::Run>) {
         self.disown(key);
         self.tenures += 1;
@@ -214,6 +229,11 @@ impl State {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn damage(&self) -> Result<(), TransportError> {
+        let lasting = self.damage.as_ref().filter(|(_, until)| Instant::now() < *until);
+        lasting.map_or(Ok(()), |(error, _)| Err(error.clone()))
     }
 }
 

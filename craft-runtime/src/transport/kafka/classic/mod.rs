@@ -2,6 +2,7 @@
 //! metadata holds what Kafka does not keep: attempts, delays, and what is done beyond it.
 
 mod committer;
+mod damage;
 mod join;
 mod member;
 pub(super) mod note;
@@ -9,8 +10,8 @@ mod partition;
 mod poller;
 mod rebalance;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -23,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use super::client::{blocking, failed};
 use super::config::Config;
 use super::topics;
+use crate::sync::lock;
 use crate::transport::{Budget, Delivery, Feed, GroupSpec, Mark, Outcome, Receipt, TransportError};
 use member::{Member, State, now};
 use note::Fate;
@@ -31,8 +33,7 @@ use rebalance::GroupConsumer;
 
 pub(super) struct ClassicFeed {
     member: Arc<Member>,
-    /// The threads own it, since dropping it blocks.
-    consumer: Weak<GroupConsumer>,
+    consumer: join::Current,
     gone: CancellationToken,
     fetch_failed: AtomicBool,
 }
@@ -56,8 +57,12 @@ impl ClassicFeed {
     pub async fn join(config: &Arc<Config>, spec: &GroupSpec) -> Result<Self, TransportError> {
         let topics = spec.topics.iter().map(|topic| topic.name.clone()).collect();
         let (member, gone) = (Member::new(spec.name, topics, config.timeout), Default::default());
-        let mut feed =
-            Self { member: member.into(), consumer: Weak::new(), gone, fetch_failed: false.into() };
+        let mut feed = Self {
+            member: member.into(),
+            consumer: Default::default(),
+            gone,
+            fetch_failed: false.into(),
+        };
         let (config, group, member) = (config.clone(), spec.settings, feed.member.clone());
         let alive = feed.gone.clone().drop_guard();
         feed.consumer = blocking(move || join::join(&config, &group, &member, alive)).await?;
@@ -96,7 +101,8 @@ impl ClassicFeed {
         if idle && state.partitions.values().any(Partition::runs_low) {
             member.want_commit(&mut state);
         }
-        let trouble = if batch.is_empty() { state.trouble() } else { Ok(()) };
+        let trouble =
+            if batch.is_empty() { state.trouble().and_then(|()| state.damage()) } else { Ok(()) };
         let recovered = self.fetch_failed.swap(trouble.is_err(), Ordering::Relaxed);
         trouble.map(|()| (recovered || !batch.is_empty()).then_some(batch))
     }
@@ -223,7 +229,7 @@ impl Feed for ClassicFeed {
     async fn is_drained(&self) -> Result<bool, TransportError> {
         let is_busy = |p: &Partition| p.dirty || !p.open.is_empty() || !p.ready.is_empty();
         let busy = self.member.state().partitions.values().any(is_busy);
-        let (member, consumer) = (self.member.clone(), self.consumer.clone());
+        let (member, consumer) = (self.member.clone(), lock(&self.consumer).clone());
         let ask = move || consumer.upgrade().map_or(Ok(false), |it| is_drained(&member, &it));
         Ok(!busy && blocking(ask).await?)
     }

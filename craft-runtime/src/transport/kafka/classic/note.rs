@@ -7,6 +7,8 @@
 use std::fmt::Write;
 
 const VERSION: &str = "craft1";
+/// The default of the broker's `offset.metadata.max.bytes`.
+pub(crate) const MAX_BYTES: usize = 4096;
 
 /// What the next owner of a partition must know of an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -22,10 +22,21 @@ pub(super) enum Phase {
     Left,
 }
 
+/// Whether librdkafka has lost its place here. It does not say which partition an unreadable
+/// batch is in, so after one each is in doubt until its next record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gap {
+    None,
+    Possible,
+    /// No record is taken until the consumer is back at the first offset that was not read.
+    Found,
+}
+
 pub(super) struct Partition {
     /// Tells this ownership from an earlier one, whose outcomes no longer count.
     pub tenure: u64,
     pub phase: Phase,
+    pub gap: Gap,
     /// Whether it has changed since its last snapshot.
     pub dirty: bool,
     /// Handed out and not done.
@@ -33,7 +44,7 @@ pub(super) struct Partition {
     /// Read and not handed out.
     pub ready: VecDeque<(i64, Arc<Record>)>,
     /// The offset that follows all that was read.
-    read: i64,
+    pub read: i64,
     /// What the last owner's note says of events that are not handed out yet.
     inherited: VecDeque<Run>,
     /// Events below this offset are reserved.
@@ -54,6 +65,7 @@ impl Partition {
         Self {
             tenure,
             phase: Phase::Owned,
+            gap: Gap::None,
             dirty: true,
             open: BTreeMap::new(),
             ready: VecDeque::new(),
@@ -83,7 +95,7 @@ impl Partition {
 
     /// Whether the log was cut short, so that an offset comes again with another record.
     pub fn is_rewound_to(&self, offset: i64) -> bool {
-        offset < self.read
+        offset < self.read && self.gap == Gap::None
     }
 
     /// Forgets `offset` and all that follows, and gives what of that was not handed out.
@@ -96,8 +108,13 @@ impl Partition {
         gone
     }
 
-    /// `false` if the last owner was done with it.
+    /// `false` if the last owner was done with it, or it follows a gap.
     pub fn push(&mut self, offset: i64, record: Arc<Record>) -> bool {
+        if self.gap == Gap::Found || (self.gap == Gap::Possible && offset != self.read) {
+            self.gap = Gap::Found;
+            return false;
+        }
+        self.gap = Gap::None;
         (self.read, self.dirty) = (offset + 1, true);
         let wanted = self.inherited(offset) != Fate::Done;
         if wanted {
@@ -109,7 +126,7 @@ impl Partition {
     /// Moves past offsets that hold no record, such as the markers of transactions.
     pub fn skip_to(&mut self, position: i64) {
         // librdkafka forgets its position with the assignment, so this is no earlier tenure's.
-        if position > self.read {
+        if position > self.read && self.gap == Gap::None {
             (self.read, self.dirty) = (position, true);
         }
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
+use super::damage;
 use super::member::Member;
 use super::rebalance::GroupConsumer;
 use crate::transport::kafka::client::failed;
@@ -21,11 +22,11 @@ const PATIENCE: Duration = Duration::from_millis(250);
 const BATCH: usize = 256;
 const BATCH_BYTES: usize = 1 << 20;
 /// An error that librdkafka does not repeat within this time is over.
-const ERROR_LASTS: Duration = Duration::from_secs(15);
+pub(super) const ERROR_LASTS: Duration = Duration::from_secs(15);
 
 pub(super) fn run(member: &Member, consumer: &GroupConsumer) {
     while regulate(member, consumer) {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let (mut batch, mut bytes, mut unreadable) = (Vec::new(), 0, None);
         // A rebalance ends the batch, so no record of it reaches a later tenure.
         while batch.len() < BATCH && bytes < BATCH_BYTES {
             match consumer.poll(if batch.is_empty() { POLL } else { Duration::ZERO }) {
@@ -37,24 +38,32 @@ pub(super) fn run(member: &Member, consumer: &GroupConsumer) {
                     batch.push((key, message.offset(), Arc::new(record)));
                 }
                 Some(Err(error)) => {
-                    complain(member, &error);
+                    unreadable = consumer.context().reporter.unreadable_batch(&error);
+                    if unreadable.is_none() {
+                        complain(member, &error);
+                    }
                     break;
                 }
                 None => break,
             }
         }
-        if batch.is_empty() {
-            skip_markers(member, consumer);
-            continue;
+        let is_idle = batch.is_empty();
+        if !is_idle {
+            let mut state = member.state();
+            batch.into_iter().for_each(|(key, offset, record)| state.push(key, offset, record));
+            state.trouble.take_if(|(error, until)| until.is_some() || error.is_permanent());
+            member.wake_fetch.notify_one();
         }
-        let mut state = member.state();
-        batch.into_iter().for_each(|(key, offset, record)| state.push(key, offset, record));
-        state.trouble.take_if(|(error, until)| until.is_some() || error.is_permanent());
-        member.wake_fetch.notify_one();
+        match unreadable {
+            Some(why) => damage::suspect(member, &why),
+            None if is_idle => skip_markers(member, consumer),
+            None => {}
+        }
+        damage::go_back(member, consumer);
     }
 }
 
-/// Waits for room, and pauses or resumes. `false` once the member has ended.
+/// Waits for room, and pauses or resumes. `false` once the consumer is to go.
 fn regulate(member: &Member, consumer: &GroupConsumer) -> bool {
     let mut state = member.state();
     if !state.paused && state.fullness() >= 100 {
@@ -64,7 +73,7 @@ fn regulate(member: &Member, consumer: &GroupConsumer) -> bool {
     let (pause, ended) = (state.fullness() >= if state.paused { 50 } else { 100 }, state.ended);
     drop(state);
     set_paused(member, consumer, pause);
-    !ended
+    !ended && consumer.client().fatal_error().is_none()
 }
 
 pub(super) fn set_paused(member: &Member, consumer: &GroupConsumer, pause: bool) {
@@ -96,9 +105,11 @@ pub(super) fn complain(member: &Member, error: &KafkaError) {
     let until = match error.rdkafka_error_code() {
         // librdkafka reconnects, and a commit fails if the group is affected.
         Some(Code::BrokerTransportFailure | Code::AllBrokersDown | Code::Resolve) => return,
-        // librdkafka reports these once.
-        Some(Code::TopicAuthorizationFailed | Code::Fatal) => None,
-        _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => None,
+        // Whoever replaces the consumer says why.
+        Some(Code::Fatal) => return,
+        _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => return,
+        // librdkafka reports it once.
+        Some(Code::TopicAuthorizationFailed) => None,
         _ => Some(Instant::now() + ERROR_LASTS),
     };
     member.state().trouble = Some((failed("cannot consume", error), until));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use tokio_util::sync::DropGuard;
@@ -26,10 +26,10 @@ pub(super) struct Rebalancer {
     /// How long a partition that is to move waits for its running handlers.
     pub grace: Duration,
     /// Where partitions without a commit start, if not at their oldest event.
-    pub starts: OnceLock<Offsets>,
+    pub starts: Arc<OnceLock<Offsets>>,
     pub reporter: Reporter,
     /// Dropped with the consumer, once that has left the group.
-    pub _alive: DropGuard,
+    pub _alive: Arc<DropGuard>,
 }
 
 impl ClientContext for Rebalancer {
@@ -38,10 +38,6 @@ impl ClientContext for Rebalancer {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        // librdkafka goes on with the next batch, whose records clear the group's health.
-        if let Some(Code::BadCompression | Code::BadMessage) = error.rdkafka_error_code() {
-            tracing::error!(group = self.member.group, reason, "skipping an unreadable batch");
-        }
         self.reporter.error(error, reason);
     }
 }
@@ -58,7 +54,8 @@ impl ConsumerContext for Rebalancer {
         poller::set_paused(member, consumer, false);
         let cooperative = matches!(consumer.rebalance_protocol(), RebalanceProtocol::Cooperative);
         let done = if what == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
-            while !member.state().ended
+            while !member.state().is_over()
+                && consumer.client().fatal_error().is_none()
                 && let Err(error) = self.take_over(consumer, list)
             {
                 poller::complain(member, &error);
@@ -135,7 +132,7 @@ impl Rebalancer {
         if lost {
             let why = "this replica lost its membership of the group, and is joining again";
             (state.joined, state.trouble) = (false, Some((TransportError::transient(why), None)));
-            self.announce(&mut state);
+            member.announce(&mut state);
             member.wake_fetch.notify_one();
         }
         // A commit that is under way must not land after the next owner's.
@@ -155,7 +152,7 @@ impl Rebalancer {
         };
         let mut state = member.state();
         enter(&mut state, Phase::Revoked);
-        self.announce(&mut state);
+        member.announce(&mut state);
         drop(state);
 
         let idle = |s: &State| s.held.entries.values().all(|at| s.phase_of(at) != Phase::Revoked);
@@ -164,10 +161,5 @@ impl Rebalancer {
         let last = member.want_commit(&mut state);
         drop(state);
         drop(member.wait(&member.wake_poller, Duration::MAX, |s| s.commits.finished >= last));
-    }
-
-    fn announce(&self, state: &mut State) {
-        state.has_news = true;
-        self.member.losing.notify_waiters();
     }
 }
