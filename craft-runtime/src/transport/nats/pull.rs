@@ -88,7 +88,10 @@ impl Puller {
             true => (1, 0),
             false => (budget.count - self.owed, budget.bytes.min(self.max_bytes)),
         };
-        let (batch, expires) = (batch.min(self.max_batch), self.expiry.as_nanos() as u64);
+        // The server serves the oldest request first. In a fixed rhythm that is nearly always the same
+        // replica's, which would get back what it has passed on to another version.
+        let expires = self.expiry.mul_f64(1.0 - fastrand::f64() / 2.0).as_nanos() as u64;
+        let batch = batch.min(self.max_batch);
         let request = json!({ "batch": batch, "max_bytes": max_bytes, "expires": expires });
         let request = message(&*self.subject, request.to_string().into());
         durable
