@@ -28,6 +28,22 @@ pub(super) struct Bucket {
     serves: String,
 }
 
+/// What the keys of one group start with.
+pub(super) struct GroupKeys {
+    pub marks: String,
+    pub replicas: String,
+    /// The whole key.
+    pub reader: String,
+}
+
+impl GroupKeys {
+    pub fn of(group: &str) -> Self {
+        let [marks, replicas, reader] =
+            ["mark", "replica", "reader"].map(|kind| format!("{kind}.{}", word(group)));
+        Self { marks, replicas, reader }
+    }
+}
+
 /// Any text as one word of a key.
 pub(super) fn word(text: &str) -> String {
     text.bytes().fold(String::new(), |mut word, byte| {

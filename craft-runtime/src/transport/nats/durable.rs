@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::{DeliverPolicy, IntoConsumerConfig, pull};
+use bytestring::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,6 +18,8 @@ use crate::{Start, Timestamp};
 pub(super) type Adjust = Arc<dyn Fn(&mut pull::Config) + Send + Sync>;
 
 const UNLIMITED: i64 = -1;
+/// In a durable's metadata: the filter to which `Group::allow_narrowing` has cut it.
+const NARROWED: &str = "craft.narrowed";
 
 #[derive(Clone, Deserialize)]
 pub(super) struct DurableInfo {
@@ -45,6 +48,25 @@ impl DurableInfo {
         strings(&self.config["filter_subjects"]).into_iter().chain(single.map(Into::into)).collect()
     }
 
+    /// Those of these topics that it does not deliver.
+    pub fn lacks<'a>(&self, topics: &'a [ByteString]) -> Vec<&'a str> {
+        let filter = self.filter();
+        let is_read = |topic: &str| filter.is_empty() || filter.iter().any(|it| covers(it, topic));
+        topics.iter().map(|topic| &**topic).filter(|topic| !is_read(topic)).collect()
+    }
+
+    pub fn is_narrowed_on_purpose(&self) -> bool {
+        self.config["metadata"][NARROWED] == as_text(&self.filter())
+    }
+
+    /// Its settings, with these subjects added to the filter.
+    pub fn widened(&self, subjects: &[&str]) -> Value {
+        let (mut config, mut filter) = (self.config.clone(), self.filter());
+        filter.extend(subjects.iter().map(ToString::to_string));
+        set_filter(&mut config, &filter);
+        config
+    }
+
     /// How long the server waits for an ack. Each step of a backoff replaces `ack_wait`.
     pub fn ack_wait(&self) -> Duration {
         let steps = self.config["backoff"].as_array().into_iter().flatten();
@@ -65,6 +87,18 @@ impl DurableInfo {
     pub fn limit(&self, name: &str) -> Option<u64> {
         limit(&self.config, name)
     }
+}
+
+fn covers(pattern: &str, subject: &str) -> bool {
+    let mut words = subject.split('.');
+    let matched = pattern
+        .split('.')
+        .all(|it| words.next().is_some_and(|word| matches!(it, "*" | ">") || it == word));
+    matched && (pattern.rsplit('.').next() == Some(">") || words.next().is_none())
+}
+
+fn as_text(filter: &BTreeSet<String>) -> String {
+    Vec::from_iter(filter.iter().map(String::as_str)).join(" ")
 }
 
 fn limit(config: &Value, name: &str) -> Option<u64> {
@@ -91,6 +125,17 @@ impl Durable {
         found(self.write("create", config).await, Fault::CONSUMER_EXISTS)
     }
 
+    pub async fn update(&self, config: &Value) -> Result<DurableInfo, Fault> {
+        self.write("update", config).await
+    }
+
+    /// One that is gone already is no error.
+    pub async fn delete(&self) -> Result<(), Fault> {
+        let path = format!("CONSUMER.DELETE.{}.{}", self.stream, self.name);
+        found(self.link.api::<Value>(&path, &Value::Null).await, Fault::CONSUMER_NOT_FOUND)
+            .map(drop)
+    }
+
     async fn write(&self, action: &str, config: &Value) -> Result<DurableInfo, Fault> {
         let request = json!({ "stream_name": self.stream, "config": config, "action": action });
         self.link.api(&format!("CONSUMER.CREATE.{}.{}", self.stream, self.name), &request).await
@@ -110,7 +155,8 @@ impl Durable {
         };
         self.verify(&info.config, group)?;
         let (filter, mut config) = (info.filter(), info.config.clone());
-        if (filter.is_empty() || !filter.is_subset(&plan)) && !group.settings.allow_narrowing {
+        let narrows = filter.is_empty() || !filter.is_subset(&plan);
+        if narrows && !group.settings.allow_narrowing {
             let filter = match filter.is_empty() {
                 true => format!("all of the stream {}", self.stream),
                 false => format!("{filter:?}"),
@@ -124,6 +170,9 @@ impl Durable {
         if filter != plan {
             set_filter(&mut config, &plan);
         }
+        if narrows {
+            config["metadata"][NARROWED] = as_text(&plan).into();
+        }
         // Events that wait for a redelivery count against it, and would stall the group.
         config["max_ack_pending"] = UNLIMITED.into();
         Ok(if config == info.config { Change::None(info) } else { Change::Update(info, config) })
@@ -136,7 +185,7 @@ impl Durable {
             Change::Create(config) => return self.create(&config).await,
             Change::Update(old, config) => (old, config),
         };
-        let (group, new) = (&*self.name, self.write("update", &config).await?);
+        let (group, new) = (&*self.name, self.update(&config).await?);
         let (from, to) = (old.filter(), new.filter());
         if from != to {
             let widened = !from.is_empty() && from.is_subset(&to);
@@ -213,6 +262,9 @@ pub(super) enum Change {
 /// One subject goes where servers and clients from before 2.10 expect it.
 fn set_filter(config: &mut Value, subjects: &BTreeSet<String>) {
     let Some(config) = config.as_object_mut() else { return };
+    if let Some(Value::Object(metadata)) = config.get_mut("metadata") {
+        metadata.remove(NARROWED);
+    }
     config.retain(|name, _| !name.starts_with("filter_subject"));
     match Vec::from_iter(subjects)[..] {
         [only] => config.insert("filter_subject".into(), json!(only)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::bucket::{Bucket, word};
+use super::bucket::{Bucket, GroupKeys};
 use super::durable::DurableInfo;
 use super::ticket::Ticket;
 use crate::sync::lock;
@@ -76,7 +76,7 @@ struct Sweep {
 
 impl Marks {
     pub fn new(bucket: &Bucket, group: &str) -> Self {
-        let (bucket, prefix) = (bucket.clone(), format!("mark.{}", word(group)));
+        let (bucket, prefix) = (bucket.clone(), GroupKeys::of(group).marks);
         Self { bucket, prefix, written: AtomicBool::new(true), sweep: Mutex::default() }
     }
 

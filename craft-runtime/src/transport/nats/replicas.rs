@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::bucket::{Bucket, word};
+use super::bucket::{Bucket, GroupKeys, word};
 use crate::sync::lock;
 use crate::transport::{GroupSpec, Listeners, TransportError};
 
@@ -35,7 +35,7 @@ impl Replicas {
             lease_ms: lease.as_millis() as u64,
             topics: topics.collect(),
         };
-        let prefix = format!("replica.{}", word(group.name));
+        let prefix = GroupKeys::of(group.name).replicas;
         Self {
             bucket: bucket.clone(),
             pattern: format!("{prefix}.*"),

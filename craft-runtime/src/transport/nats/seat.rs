@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use super::bucket::{Bucket, word};
+use super::bucket::{Bucket, GroupKeys};
 use crate::publish::new_id;
 use crate::transport::{GroupSpec, TransportError};
 
@@ -32,7 +32,7 @@ impl Seat {
             instance: new_id(chrono::Utc::now()).to_string(),
             lease_ms: lease.as_millis() as u64,
         };
-        let key = format!("reader.{}", word(group.name));
+        let key = GroupKeys::of(group.name).reader;
         Self { bucket: bucket.clone(), key, own, revision: Mutex::default() }
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use craft_runtime::prelude::*;
 use craft_runtime::testing::Seen;
 use craft_runtime::{Event, Start};
-use craft_test_support::{Proxy, eventually};
+use craft_test_support::{Logs, Proxy, eventually};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -183,4 +183,73 @@ async fn an_ordered_group_that_loses_a_waiting_event_does_not_run_the_next_of_it
     // The process stalls until the first lease has run out, but not the second.
     std::thread::sleep((LEASE + Duration::from_millis(20)).saturating_sub(renewed.elapsed()));
     assert_eq!(numbers(&seen.at_least(2).await)[..2], [0, 1]);
+}
+
+/// Has the durable of `ledger` read `orders.Placed` alone, as `nats consumer edit` would.
+async fn drop_shipped(nats: &Nats) {
+    let mut config = nats.durable().await.config;
+    (config.filter_subject, config.filter_subjects) = (Placed::TOPIC.into(), Vec::new());
+    nats.stream().await.update_consumer(config).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_subject_that_is_edited_out_of_the_durable_comes_back_with_its_events() {
+    for retention in [RetentionPolicy::Limits, RetentionPolicy::WorkQueue] {
+        let nats = Nats::empty().await;
+        let config = Config { retention, ..stream_config(STREAM, &["orders.>"]) };
+        nats.context.create_stream(config).await.unwrap();
+        let bus = nats.bus().await;
+        // So long that the durable passes the events before the replica looks at it.
+        let group = LEDGER.lease(Duration::from_secs(18));
+        let shipped = record(Shipped, &bus, group);
+        let placed = listen(&bus, group).await;
+        drop_shipped(&nats).await;
+        bus.publish_all((0..5).map(|n| Shipped.message(&json!(n)))).await.unwrap();
+        nats.place(0..1).await;
+        placed.at_least(1).await;
+        assert_eq!(all_of(&shipped, 5).await, [0, 1, 2, 3, 4]);
+    }
+}
+
+#[tokio::test]
+async fn on_an_interest_stream_the_subject_comes_back_and_pending_events_stay() {
+    let nats = Nats::empty().await;
+    let retention = RetentionPolicy::Interest;
+    let config = Config { retention, ..stream_config(STREAM, &[Placed::TOPIC, Shipped::TOPIC]) };
+    nats.context.create_stream(config).await.unwrap();
+    nats.context.create_stream(stream_config("DEAD", &["orders.*.dlq"])).await.unwrap();
+    let bus = nats.bus().await;
+    let later = |_| async { Err(Failure::redeliver_after(Duration::from_hours(1))) };
+    Placed.subscribe(&bus, LEDGER, later).unwrap();
+    record(Shipped, &bus, LEDGER);
+    bus.start().await.unwrap();
+    nats.place(0..1).await;
+    drop_shipped(&nats).await;
+    let is_back = async || nats.durable().await.config.filter_subjects.len() == 2;
+    eventually("the subject is back", is_back).await;
+    assert_eq!(nats.stream().await.cached_info().state.messages, 1);
+}
+
+#[tokio::test]
+async fn an_old_replica_does_not_undo_a_narrowing_on_purpose() {
+    let (nats, logs) = (Nats::start().await, Logs::capture());
+    let old = nats.bus().await;
+    record(Shipped, &old, LEDGER);
+    listen(&old, LEDGER).await;
+    listen(&nats.bus().await, LEDGER.allow_narrowing()).await;
+    let has_noticed = async || logs.text().contains("another version has dropped");
+    eventually("the old replica has noticed", has_noticed).await;
+    old.drain().await.unwrap();
+    assert_eq!(nats.durable().await.config.filter_subject, Placed::TOPIC);
+    assert!(old.health().is_ready());
+
+    // Once it is widened again, the same edit by hand is no longer on purpose.
+    let again = nats.bus().await;
+    let shipped = record(Shipped, &again, LEDGER);
+    listen(&again, LEDGER).await;
+    old.drain().await.unwrap();
+    drop_shipped(&nats).await;
+    old.shutdown().await.unwrap();
+    Shipped.publish(&again, &json!(1)).await.unwrap();
+    assert_eq!(all_of(&shipped, 1).await[0], 1);
 }

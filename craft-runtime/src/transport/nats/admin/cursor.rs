@@ -144,7 +144,7 @@ impl StreamCursor {
             }
         }
         if !in_step || scouting.puller.is_troubled() || self.is_at_end() {
-            let _ = scout::delete(&scouting.scout).await;
+            let _ = scouting.scout.delete().await;
         } else if !page.is_empty() || self.last.is_none() {
             self.scouting = Some(scouting);
             return Ok(());

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::scout::{self, Consumer};
 use crate::Timestamp;
-use crate::transport::nats::bucket::{Bucket, word};
+use crate::transport::nats::bucket::{Bucket, GroupKeys};
 use crate::transport::nats::config::is_name;
 use crate::transport::nats::durable::{Durable, resuming};
 use crate::transport::nats::link::{Fault, Link, found};
@@ -68,7 +68,7 @@ impl Found {
         let mut live = 0;
         if let Some(bucket) = self.bucket().await? {
             let (keys, state) =
-                bucket.keys(&format!("replica.{}.*", word(&self.group.name))).await?;
+                bucket.keys(&format!("{}.*", GroupKeys::of(&self.group.name).replicas)).await?;
             for key in keys {
                 let Some(stored) = bucket.get(&key).await? else { continue };
                 let silence = (state.now - stored.time).num_milliseconds().max(0) as u64;
@@ -142,19 +142,17 @@ impl Found {
         let Durable { link, stream, .. } = &self.durable;
         let filter = Vec::from_iter(self.consumer.info.filter());
         let (scout, info) = scout::scout(link, stream, &filter, after).await?;
-        scout::delete(&scout).await.map(|()| info.num_pending)
+        scout.delete().await.map(|()| info.num_pending)
     }
 
     /// The bucket comes first, so that a failure leaves the durable.
     pub async fn delete(&self) -> Result<(), TransportError> {
         if let Some(bucket) = self.bucket().await? {
-            let name = word(&self.group.name);
-            for keys in
-                [format!("mark.{name}.*"), format!("replica.{name}.*"), format!("reader.{name}")]
-            {
+            let GroupKeys { marks, replicas, reader } = GroupKeys::of(&self.group.name);
+            for keys in [marks + ".*", replicas + ".*", reader] {
                 bucket.purge(&keys, None).await?;
             }
         }
-        Ok(scout::delete(&self.durable).await?)
+        Ok(self.durable.delete().await?)
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::Timestamp;
 use crate::publish::new_id;
 use crate::transport::nats::durable::{Durable, DurableInfo};
-use crate::transport::nats::link::{Fault, Link, found};
+use crate::transport::nats::link::{Fault, Link};
 use crate::transport::nats::streams::StreamInfo;
 
 /// The server removes a scout that nobody has used for this long.
@@ -53,12 +53,6 @@ pub(super) async fn scout(
     let scout = Durable { link: link.clone(), stream: stream.into(), name };
     let info = scout.create(&config).await?.ok_or(Fault::NoResponders)?;
     Ok((scout, info))
-}
-
-pub(super) async fn delete(Durable { link, stream, name }: &Durable) -> Result<(), Fault> {
-    let deleted =
-        link.api::<Value>(&format!("CONSUMER.DELETE.{stream}.{name}"), &Value::Null).await;
-    found(deleted, Fault::CONSUMER_NOT_FOUND).map(drop)
 }
 
 pub(super) async fn stream_info(link: &Link, stream: &str) -> Result<StreamInfo, Fault> {
