@@ -6,6 +6,7 @@ mod commands;
 mod event_json;
 mod input;
 mod installation;
+mod payload_source;
 mod payloads;
 mod terminal;
 mod time;

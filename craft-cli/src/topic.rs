@@ -1,53 +1,67 @@
 //! Keeps a wrong topic from passing for a quiet one.
 
 use std::error::Error;
-use std::io;
 
 use craft_codegen::tools::nearest;
-use craft_runtime::admin::{Admin, AdminError, Filter, Scope, Since};
+use craft_runtime::admin::{Admin, AdminError, Scope, Since};
 
-use crate::terminal::note;
+/// Fails unless the topic has an event, a dead letter or a group.
+pub async fn require(admin: &Admin, topic: &str) -> Result<(), Box<dyn Error>> {
+    doubt(admin, topic).await?.map_or(Ok(()), |doubt| Err(doubt.into()))
+}
 
-/// Refuses `NAME@N`, the name of a contract's major, unless a topic is really called so.
-pub async fn refuse_major(admin: &Admin, topic: &str) -> Result<(), Box<dyn Error>> {
-    let split = topic.rsplit_once('@').map(|(name, major)| (name, major.parse::<u32>()));
-    let Some((name, Ok(major))) = split else {
-        return Ok(());
-    };
-    match exists(admin, topic).await {
-        Ok(true) => return Ok(()),
-        Ok(false) => {}
-        // Some brokers refuse the very name.
-        Err(AdminError::Transport(error)) if error.is_permanent() => {}
-        Err(error) => return Err(error.into()),
+/// What [`require`] would fail with.
+pub async fn doubt(admin: &Admin, topic: &str) -> Result<Option<String>, AdminError> {
+    let Some(fault) = absence(admin, topic).await? else { return Ok(None) };
+    if let Some((name, major)) = as_contract(topic) {
+        let usual = if major > 1 { format!("{name}.v{major}") } else { name.to_owned() };
+        return Ok(Some(format!(
+            "there is no topic `{topic}`; this command takes a topic, and major {major} of \
+             `{name}` travels on `{usual}` unless the design gives it a `@topic`"
+        )));
     }
-    let usual = if major > 1 { format!("{name}.v{major}") } else { name.to_owned() };
-    Err(format!(
-        "there is no topic `{topic}`; this command takes a topic, and major {major} of `{name}` \
-         travels on `{usual}` unless the design gives it a `@topic`"
-    )
-    .into())
+    let all = admin.groups(&Scope::default()).await.unwrap_or_default();
+    let read = all.iter().flat_map(|status| &status.group.topics).map(String::as_str);
+    Ok(Some(match nearest(topic, read) {
+        Some(near) => format!("{fault}; did you mean `{near}`?"),
+        None => format!("{fault}; `craft groups` lists the topics that are read"),
+    }))
 }
 
-async fn exists(admin: &Admin, topic: &str) -> Result<bool, AdminError> {
-    Ok(has_records(admin, topic).await?
-        || admin.dead_letters(topic, Filter::all()).await?.next().await?.is_some()
-        || !admin.groups(&Scope::topic(topic)).await?.is_empty())
+/// The parts of `NAME@N`, which names a major of a contract.
+pub fn as_contract(topic: &str) -> Option<(&str, u32)> {
+    let (name, major) = topic.rsplit_once('@')?;
+    Some((name, major.parse().ok()?))
 }
 
-pub async fn has_records(admin: &Admin, topic: &str) -> Result<bool, AdminError> {
+/// The topic whose dead letters are on `topic`, or else that itself.
+pub fn source(topic: &str) -> &str {
+    topic.strip_suffix(".dlq").unwrap_or(topic)
+}
+
+/// Why the topic seems not to exist.
+async fn absence(admin: &Admin, topic: &str) -> Result<Option<String>, AdminError> {
+    let fault = match or_refusal(has_records(admin, topic).await)? {
+        Ok(true) => return Ok(None),
+        Ok(false) => format!("`{topic}` has no event, dead letter or group"),
+        Err(refusal) => refusal,
+    };
+    if or_refusal(has_records(admin, &format!("{topic}.dlq")).await)? == Ok(true) {
+        return Ok(None);
+    }
+    // A user who may not list groups gets the benefit of the doubt.
+    let readers = or_refusal(admin.groups(&Scope::topic(topic)).await)?;
+    Ok(readers.map_or(as_contract(topic).is_some(), |all| all.is_empty()).then_some(fault))
+}
+
+async fn has_records(admin: &Admin, topic: &str) -> Result<bool, AdminError> {
     Ok(admin.read(topic, Since::Oldest).await?.next().await?.is_some())
 }
 
-/// For a command that found nothing. A user who may not list groups only goes without the note.
-pub async fn note_if_unread(admin: &Admin, topic: &str) -> io::Result<()> {
-    if !admin.groups(&Scope::topic(topic)).await.is_ok_and(|readers| readers.is_empty()) {
-        return Ok(());
+/// Tells a refusal, which some brokers have for a topic that they lack, from an outage.
+fn or_refusal<T>(result: Result<T, AdminError>) -> Result<Result<T, String>, AdminError> {
+    match result {
+        Err(AdminError::Transport(error)) if error.is_permanent() => Ok(Err(error.to_string())),
+        result => result.map(Ok),
     }
-    let all = admin.groups(&Scope { group: None, topic: None }).await.unwrap_or_default();
-    let read = all.iter().flat_map(|status| &status.group.topics).map(String::as_str);
-    note(&match nearest(topic, read) {
-        Some(near) => format!("no group reads `{topic}`; did you mean `{near}`?"),
-        None => format!("no group reads `{topic}`; `craft groups` lists the topics that are read"),
-    })
 }

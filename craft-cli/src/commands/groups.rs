@@ -55,7 +55,7 @@ impl Args {
         broker::run(async {
             let admin = self.broker.admin().await?;
             if let Some(topic) = &self.topic {
-                topic::refuse_major(&admin, topic).await?;
+                topic::require(&admin, topic).await?;
             }
             match &self.action {
                 None => self.list(&admin).await?,
@@ -70,7 +70,7 @@ impl Args {
         let scope = Scope { group: self.group.clone(), topic: self.topic.clone() };
         let statuses = admin.groups(&scope).await?;
         if statuses.is_empty() {
-            self.note_no_match(admin).await?;
+            self.note_no_match()?;
         }
         let titles = ["GROUP", "TOPIC", "LAG", "PENDING", "OLDEST", "REPLICAS", "DEAD"];
         let mut table = Table::new(titles);
@@ -101,11 +101,11 @@ impl Args {
         Ok(table.flush()?)
     }
 
-    async fn note_no_match(&self, admin: &Admin) -> io::Result<()> {
+    fn note_no_match(&self) -> io::Result<()> {
         const CURE: &str = "a group appears once a service has started with it";
         match (&self.group, &self.topic) {
             (None, None) => note(&format!("no groups; {CURE}")),
-            (None, Some(topic)) => topic::note_if_unread(admin, topic).await,
+            (None, Some(topic)) => note(&format!("no group reads {topic}; {CURE}")),
             (Some(name), None) => note(&format!("no group `{name}`; {CURE}")),
             (Some(name), Some(topic)) => note(&format!("no group `{name}` on {topic}; {CURE}")),
         }

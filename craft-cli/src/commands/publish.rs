@@ -1,5 +1,4 @@
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use craft_codegen::Contract;
@@ -7,21 +6,18 @@ use craft_runtime::{Bus, Format, Outgoing, PublishAllError, Published};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::payload_source::PayloadSource;
 use crate::terminal::{Progress, compact_json, count, note, say, write_json_line};
-use crate::{Outcome, broker, input, payloads};
+use crate::{Outcome, broker, payloads};
 
 const BATCH: usize = 5000;
 const LISTED_LINES: usize = 20;
 
 #[derive(clap::Args)]
+#[command(mut_arg("file", |file| file.help("One JSON payload, or JSON Lines [default: standard input]")))]
 pub struct Args {
-    /// The contract's name, such as orders.Placed; orders.Placed@2 picks a major
-    contract: String,
-    /// One JSON payload, or JSON Lines [default: standard input]
-    file: Option<PathBuf>,
-    /// The design's folder
-    #[arg(long, value_name = "DIR", default_value = "design")]
-    design: PathBuf,
+    #[command(flatten)]
+    input: PayloadSource,
     /// The ordering key of every event
     #[arg(long, conflicts_with = "key_field")]
     key: Option<String>,
@@ -57,9 +53,9 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let design = input::design_option(&self.design)?;
-        let contract = design.contract(&self.contract)?;
-        let text = input::text(self.file.as_deref())?;
+        let design = self.input.design()?;
+        let contract = design.contract(&self.input.contract)?;
+        let text = self.input.text()?;
         let payloads = payloads::split(&text);
         if payloads.is_empty() {
             return Err("the input is empty; give one JSON payload, or JSON Lines".into());

@@ -44,7 +44,12 @@ impl Args {
 
     async fn follow(self) -> Outcome {
         let admin = self.broker.admin().await?;
-        topic::refuse_major(&admin, &self.topic).await?;
+        // A topic may be followed before its first event.
+        let source = topic::source(&self.topic);
+        let must_exist = self.no_follow || topic::as_contract(source).is_some();
+        if must_exist {
+            topic::require(&admin, source).await?;
+        }
         let since = match self.since {
             Some(time) => Since::Time(time),
             None if self.from_start || self.no_follow => Since::Oldest,
@@ -57,9 +62,8 @@ impl Args {
         if !self.no_follow {
             note(&format!("following {}; Ctrl-C stops", self.topic))?;
         }
-        if topic::has_records(&admin, &self.topic).await.is_ok_and(|has| !has) {
-            let source = self.topic.strip_suffix(".dlq").unwrap_or(&self.topic);
-            topic::note_if_unread(&admin, source).await?;
+        if !must_exist && let Ok(Some(doubt)) = topic::doubt(&admin, source).await {
+            note(&doubt)?;
         }
         let (mut out, mut left) = (BufWriter::new(io::stdout()), self.limit.unwrap_or(usize::MAX));
         while left > 0

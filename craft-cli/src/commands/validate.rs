@@ -1,25 +1,20 @@
-use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::Outcome;
+use crate::payload_source::PayloadSource;
 use crate::terminal::{note, say};
-use crate::{Outcome, input};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The contract's name, such as orders.Placed; orders.Placed@2 picks a major
-    contract: String,
-    /// The JSON payload [default: standard input]
-    file: Option<PathBuf>,
-    /// The design's folder
-    #[arg(long, value_name = "DIR", default_value = "design")]
-    design: PathBuf,
+    #[command(flatten)]
+    input: PayloadSource,
 }
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let design = input::design_option(&self.design)?;
-        let contract = design.contract(&self.contract)?;
-        let Err(error) = contract.validate(&input::text(self.file.as_deref())?) else {
+        let design = self.input.design()?;
+        let contract = design.contract(&self.input.contract)?;
+        let Err(error) = contract.validate(&self.input.text()?) else {
             say(&format!("valid {} {}", contract.name(), contract.version()))?;
             return Ok(ExitCode::SUCCESS);
         };

@@ -82,3 +82,18 @@ async fn killing_a_replay_loses_nothing() {
     handled.dedup();
     assert_eq!((handled, broker.dead_totals().await), (Vec::from_iter(0..LETTERS), vec![]));
 }
+
+#[tokio::test]
+async fn a_misspelt_successor_does_not_get_the_letters_without_a_yes() {
+    let broker = Broker::redis().await;
+    broker.publish(0..3).await;
+    broker.consume("ledger", reject).await;
+    broker.consume("books", accept).await;
+    let replay = |options| craft(&broker, &format!("dlq replay orders.Placed {options}"));
+    replay("--to-group bokos").fails(1, "did you mean `books`?");
+    replay("--to-group bokos --dry-run").fails(0, "did you mean `books`?");
+    assert_eq!(broker.dead_totals().await, [0, 1, 2]);
+    replay("--to-group books -n 1").ok();
+    replay("--to-group future --yes").ok();
+    assert_eq!(broker.dead_totals().await, [0; 0]);
+}

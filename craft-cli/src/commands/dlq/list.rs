@@ -5,7 +5,7 @@ use craft_runtime::admin::Admin;
 
 use super::{Selection, show};
 use crate::terminal::{Table, count, note};
-use crate::{Outcome, time, topic};
+use crate::{Outcome, time};
 
 const ERROR_CHARS: usize = 80;
 
@@ -42,11 +42,8 @@ impl Args {
         }
         table.flush()?;
         out.flush()?;
-        if !found {
-            if !json {
-                note(&self.selection.nothing_found())?;
-            }
-            topic::note_if_unread(admin, &self.selection.topic).await?;
+        if !found && !json {
+            note(&self.selection.nothing_found())?;
         }
         if letters.strays() > 0 {
             let strays = count(letters.strays(), "record");

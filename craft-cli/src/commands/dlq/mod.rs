@@ -5,10 +5,13 @@ mod purge;
 mod replay;
 mod show;
 
+use std::io;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use craft_runtime::admin::Filter;
+use craft_runtime::admin::{Filter, Tally};
 use craft_runtime::{Reason, Timestamp};
 
+use crate::terminal::{count, say, write_json_line};
 use crate::{Outcome, broker, time, topic};
 
 #[derive(clap::Args)]
@@ -46,7 +49,7 @@ impl Args {
     pub fn run(self) -> Outcome {
         broker::run(async {
             let (admin, json) = (self.broker.admin().await?, self.broker.json);
-            topic::refuse_major(&admin, &self.action.selection().topic).await?;
+            topic::require(&admin, &self.action.selection().topic).await?;
             match self.action {
                 Action::List(args) => args.run(&admin, json).await,
                 Action::Show(args) => args.run(&admin, json).await,
@@ -61,7 +64,7 @@ impl Args {
 #[derive(clap::Args)]
 struct Selection {
     /// The topic that the events came from
-    #[arg(value_parser = |name: &str| Ok::<_, String>(name.strip_suffix(".dlq").unwrap_or(name).to_owned()))]
+    #[arg(value_parser = |name: &str| Ok::<_, String>(topic::source(name).to_owned()))]
     topic: String,
     /// Only those of this group; can be repeated
     #[arg(long, value_name = "NAME")]
@@ -105,5 +108,20 @@ impl Selection {
     fn nothing_found(&self) -> String {
         let matching = if self.is_everything() { "" } else { "matching " };
         format!("no {matching}dead letters on {}", self.topic)
+    }
+}
+
+/// Prints what a replay or a purge has done.
+fn report(tally: &Tally, verb: &str, topic: &str, dry_run: bool, json: bool) -> io::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Line<'a> {
+        topic: &'a str,
+        dry_run: bool,
+        #[serde(flatten)]
+        tally: &'a Tally,
+    }
+    match json {
+        true => write_json_line(&mut io::stdout(), &Line { topic, dry_run, tally }),
+        false => say(&format!("{verb} {} on {topic}", count(tally.letters, "dead letter"))),
     }
 }

@@ -2,10 +2,9 @@ use std::process::ExitCode;
 
 use craft_runtime::admin::Admin;
 
-use super::Selection;
-use super::replay::report;
+use super::{Selection, report};
+use crate::Outcome;
 use crate::terminal::{Progress, confirm, count, note};
-use crate::{Outcome, topic};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -51,9 +50,6 @@ impl Args {
         )?;
         if let Some(more) = others(tally.strays) {
             note(&format!("and {more}"))?;
-        }
-        if tally.letters == 0 {
-            topic::note_if_unread(admin, topic).await?;
         }
         Ok(ExitCode::SUCCESS)
     }

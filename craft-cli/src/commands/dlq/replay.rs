@@ -1,11 +1,12 @@
-use std::io;
+use std::error::Error;
 use std::process::ExitCode;
 
-use craft_runtime::admin::{Admin, Tally};
+use craft_codegen::tools::nearest;
+use craft_runtime::admin::{Admin, Scope};
 
-use super::Selection;
-use crate::terminal::{Progress, count, note, say, write_json_line};
-use crate::{Outcome, topic};
+use super::{Selection, report};
+use crate::Outcome;
+use crate::terminal::{Progress, confirm, count, note};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,6 +19,9 @@ pub struct Args {
     /// Count them, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Do not ask if the group of --to-group does not read the topic
+    #[arg(long, short)]
+    yes: bool,
 }
 
 impl Args {
@@ -26,15 +30,13 @@ impl Args {
         let mut progress = Progress::new(if self.dry_run { "counted" } else { "replayed" });
         let mut replay = admin.replay(topic, self.selection.filter()).dry_run(self.dry_run);
         if let Some(group) = &self.to_group {
+            self.check_successor(admin, group).await?;
             replay = replay.to_group(group);
         }
         let tally = replay.on_progress(move |so_far| progress.update(so_far.letters)).await?;
         let all_taken = tally.unreadable == 0 && tally.without_group.is_empty();
-        if tally.letters == 0 && all_taken {
-            topic::note_if_unread(admin, topic).await?;
-            if !self.selection.id.is_empty() {
-                return Err(self.selection.nothing_found().into());
-            }
+        if tally.letters == 0 && all_taken && !self.selection.id.is_empty() {
+            return Err(self.selection.nothing_found().into());
         }
         let verb = if self.dry_run { "would replay" } else { "replayed" };
         report(&tally, verb, topic, self.dry_run, json)?;
@@ -54,24 +56,21 @@ impl Args {
         }
         Ok(if all_taken || self.dry_run { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
-}
 
-pub(super) fn report(
-    tally: &Tally,
-    verb: &str,
-    topic: &str,
-    dry_run: bool,
-    json: bool,
-) -> io::Result<()> {
-    #[derive(serde::Serialize)]
-    struct Line<'a> {
-        topic: &'a str,
-        dry_run: bool,
-        #[serde(flatten)]
-        tally: &'a Tally,
-    }
-    match json {
-        true => write_json_line(&mut io::stdout(), &Line { topic, dry_run, tally }),
-        false => say(&format!("{verb} {} on {topic}", count(tally.letters, "dead letter"))),
+    /// With a misspelt name the letters would be removed, and every group would skip their replays.
+    async fn check_successor(&self, admin: &Admin, name: &str) -> Result<(), Box<dyn Error>> {
+        if self.yes {
+            return Ok(());
+        }
+        let topic = &self.selection.topic;
+        // A user who may not list groups only goes without the question.
+        let readers = admin.groups(&Scope::topic(topic)).await.unwrap_or_default();
+        let names: Vec<_> = readers.iter().map(|status| &*status.group.name).collect();
+        if names.is_empty() || names.contains(&name) {
+            return Ok(());
+        }
+        let hint = nearest(name, names).map(|near| format!("; did you mean `{near}`?"));
+        note(&format!("no group `{name}` reads {topic}{}", hint.unwrap_or_default()))?;
+        if self.dry_run { Ok(()) } else { confirm("Every other group skips the replays. Go on?") }
     }
 }

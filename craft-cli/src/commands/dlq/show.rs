@@ -7,7 +7,7 @@ use craft_runtime::{DeadLetter, Reason, Timestamp};
 use super::Selection;
 use crate::event_json::{EventJson, Payload};
 use crate::terminal::{safe, write_json_line};
-use crate::{Outcome, time, topic};
+use crate::{Outcome, time};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -51,7 +51,6 @@ impl Args {
         }
         out.flush()?;
         if !found {
-            topic::note_if_unread(admin, &self.selection.topic).await?;
             return Err(self.selection.nothing_found().into());
         }
         Ok(ExitCode::SUCCESS)
