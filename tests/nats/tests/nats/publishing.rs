@@ -36,6 +36,9 @@ async fn publish_fails_in_time_when_the_server_is_silent() {
     let nats = Nats::start().await;
     let bus = nats.bus_with("timeout=2s").await;
     nats.server.process.signal("STOP");
+    // A process takes a moment to stop.
+    let second = std::time::Duration::from_secs(1);
+    while tokio::time::timeout(second, nats.stream_names()).await.is_ok() {}
     assert_says(Placed.publish(&bus, &json!(1)).await, &["did not answer in time"]);
     let batch = (0..10_000).map(|n| Placed.message(&n.into()));
     assert_says(bus.publish_all(batch).await, &["10000 of 10000"]);
