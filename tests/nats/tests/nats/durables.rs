@@ -112,7 +112,7 @@ async fn a_durable_that_could_lose_or_stall_events_is_refused() {
         let bus = nats.bus().await;
         record(Placed, &bus, LEDGER);
         assert_says(bus.start().await, &words);
-        nats.stream().await.delete_consumer("ledger").await.unwrap();
+        nats.delete_durable().await;
     }
 }
 

@@ -65,6 +65,14 @@ impl Nats {
         self.stream().await.consumer_info("ledger").await.unwrap()
     }
 
+    /// Deletes the durable of `ledger`. The server may then fail to remove its folder, if that is
+    /// being written to.
+    pub async fn delete_durable(&self) {
+        if let Err(error) = self.stream().await.delete_consumer("ledger").await {
+            assert!(error.to_string().contains("directory not empty"), "{error}");
+        }
+    }
+
     /// Creates the durable of `ledger` as craftgo does, with these further settings.
     pub async fn create_durable(&self, settings: Value) {
         let mut config = json!({

@@ -25,10 +25,10 @@ async fn a_deleted_durable_is_created_again_where_it_was() {
     let bus = nats.bus().await;
     let seen = listen(&bus, LEDGER.start(Start::New)).await;
     bus.drain().await.unwrap();
-    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.delete_durable().await;
     nats.place(0..10).await;
     bus.drain().await.unwrap();
-    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.delete_durable().await;
     nats.place(10..20).await;
     assert_eq!(all_of(&seen, 20).await, Vec::from_iter(0..20));
 }
@@ -43,7 +43,7 @@ async fn a_deleted_durable_of_a_work_queue_is_created_again() {
     let seen = listen(&bus, LEDGER).await;
     nats.place(0..5).await;
     bus.drain().await.unwrap();
-    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.delete_durable().await;
     nats.place(5..10).await;
     all_of(&seen, 10).await;
 }
@@ -65,7 +65,7 @@ async fn a_durable_that_is_deleted_before_its_first_ack_does_not_go_back_past_it
     // The group looks at its durable once in each renewal.
     let mut renewals = nats.client.subscribe("$KV.craft-ORDERS.replica.>").await.unwrap();
     renewals.by_ref().take(2).count().await;
-    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.delete_durable().await;
     assert_eq!(numbers(&seen.at_least(2).await), [0, 0]);
 }
 
@@ -76,7 +76,7 @@ async fn a_durable_that_is_missing_after_a_reconnect_is_created_again() {
     let bus = Bus::connect("shop", &format!("nats://127.0.0.1:{}", proxy.port)).await.unwrap();
     let seen = listen(&bus, LEDGER).await;
     proxy.silence();
-    nats.stream().await.delete_consumer("ledger").await.unwrap();
+    nats.delete_durable().await;
     nats.place(0..10).await;
     proxy.cut();
     all_of(&seen, 10).await;
