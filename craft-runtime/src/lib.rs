@@ -5,6 +5,7 @@
 //! happens to an event by the [`Failure`] that it returns; no event is dropped unless it says so.
 
 pub mod admin;
+mod backoff;
 mod bus;
 mod contract;
 mod dead_letter;

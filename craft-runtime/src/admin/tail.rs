@@ -1,7 +1,7 @@
 use bytes::Bytes;
 
 use super::{Admin, AdminError};
-use crate::engine::Backoff;
+use crate::backoff::Backoff;
 use crate::peek::peek;
 use crate::transport::{Cursor, Record, Since};
 use crate::{Format, Message};

@@ -8,10 +8,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::sleep;
 
-use super::Backoff;
 use super::job::{Job, Step, log_failure};
 use super::pump::Pump;
 use super::trouble::Activity;
+use crate::backoff::Backoff;
 use crate::failure::Verdict;
 use crate::middleware::{panicked, run_chain};
 use crate::telemetry::Tally;

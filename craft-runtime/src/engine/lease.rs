@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Backoff;
 use super::pump::Pump;
 use super::trouble::Activity;
+use crate::backoff::Backoff;
 use crate::transport::Receipt;
 
 const RENEWALS_PER_LEASE: u32 = 6;

@@ -4,7 +4,6 @@
 //! reports the outcomes in batches, while a keeper renews the lease of all that is held.
 
 mod attempt;
-mod backoff;
 mod fetcher;
 mod job;
 mod lanes;
@@ -31,8 +30,8 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use attempt::HANDLING;
-pub(crate) use backoff::Backoff;
 
+use crate::backoff::Backoff;
 use crate::bus::Context;
 use crate::registry::{GroupRoutes, Registry};
 use crate::transport::{GroupSpec, Subscriber, TopicSpec, TransportError};

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Backoff;
 use super::job::{Job, Rejection, log_failure};
 use super::pump::Pump;
 use super::trouble::Activity;
 use crate::Format;
+use crate::backoff::Backoff;
 use crate::transport::{Outcome, Record, TransportError};
 use crate::wire::bare;
 use crate::wire::dead_letter::{self, Cause};

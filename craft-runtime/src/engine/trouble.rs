@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use bytestring::ByteString;
 use tokio::time::sleep;
 
-use super::Backoff;
+use crate::backoff::Backoff;
 use crate::sync::lock;
 use crate::throttle::LogThrottle;
 use crate::transport::TransportError;

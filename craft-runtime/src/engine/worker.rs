@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Backoff;
 use super::attempt::{self, Ending};
 use super::job::{Job, Step};
 use super::pump::Pump;
 use super::solo::Turn;
 use super::trouble::Activity;
 use crate::Reason;
+use crate::backoff::Backoff;
 use crate::telemetry::Tally;
 use crate::transport::{Delivery, History, Mark, Outcome};
 

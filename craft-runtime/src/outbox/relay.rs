@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Outbox;
 use super::round::{Progress, Rounds};
-use crate::engine::Backoff;
+use crate::backoff::Backoff;
 use crate::sql::{Database, SqlError};
 use crate::sync::lock;
 use crate::throttle::LogThrottle;

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Standing, Store};
 use crate::Failure;
-use crate::engine::Backoff;
+use crate::backoff::Backoff;
 use crate::transport::TransportError;
 
 /// For how long an attempt waits for its mark or release. After that, it is made in the background.

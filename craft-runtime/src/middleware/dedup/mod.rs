@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
 use super::{Middleware, Next};
-use crate::engine::Backoff;
+use crate::backoff::Backoff;
 use crate::transport::TransportError;
 use crate::{Failure, Message, wire};
 use claim::Claim;

@@ -34,7 +34,7 @@ use super::{
     TransportError,
 };
 use crate::Error;
-use crate::engine::Backoff;
+use crate::backoff::Backoff;
 use config::Config;
 use feed::RedisFeed;
 use link::Link;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::append::{Appender, Place};
 use super::delayed;
 use super::link::{Link, Refusal, Remedy};
-use crate::engine::Backoff;
+use crate::backoff::Backoff;
 use crate::transport::{Record, TransportError};
 
 /// How much is sent before its replies are read.

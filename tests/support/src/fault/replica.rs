@@ -5,26 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use craft_runtime::prelude::*;
-use craft_runtime::{BusBuilder, Error, PayloadError};
+use craft_runtime::{BusBuilder, Error};
 
-pub(super) struct Numbered;
-
-impl Contract for Numbered {
-    type Payload = u32;
-    const CONTRACT: &'static str = super::TOPIC;
-    const TOPIC: &'static str = super::TOPIC;
-    const VERSION: &'static str = "1.0.0";
-    const MAJOR: u32 = 1;
-
-    fn encode(number: &u32, out: &mut Vec<u8>) -> Result<(), PayloadError> {
-        out.extend(number.to_string().bytes());
-        Ok(())
-    }
-
-    fn decode(json: &str) -> Result<u32, PayloadError> {
-        json.parse().map_err(|_| PayloadError::Malformed("not a number".into()))
-    }
-}
+craft_runtime::plain_contract!(pub(super) Numbered(u32), super::TOPIC, super::TOPIC, 1);
 
 pub(super) struct Role {
     pub group: &'static str,
