@@ -16,6 +16,7 @@ pub(super) async fn run(pump: Arc<Pump>) {
     let period = pump.group.lease / RENEWALS_PER_LEASE;
     loop {
         let _ = timeout(period, pump.feed.losing()).await;
+        pump.troubles.observe(Activity::ReadAll, pump.feed.reads_all());
         let mut backoff = Backoff::for_outage();
         loop {
             let asked = Instant::now();
@@ -30,16 +31,21 @@ pub(super) async fn run(pump: Arc<Pump>) {
 fn renewed(pump: &Pump, asked: Instant, lost: FxHashSet<Receipt>) {
     let mut state = pump.state();
     let newly_lost = lost.difference(&state.lost).count();
-    if newly_lost > 0 || Instant::now() > state.lease_until {
+    let ran_out = Instant::now() > state.lease_until;
+    if newly_lost > 0 || ran_out {
         pump.changed.notify_waiters();
     }
     (state.lost, state.lease_until) = (lost, asked + pump.group.lease);
     drop(state);
-    if newly_lost > 0 {
+    let (group, events) = (pump.group.name, newly_lost);
+    if events > 0 && ran_out {
         tracing::warn!(
-            group = pump.group.name,
-            events = newly_lost,
+            group,
+            events,
             "lost the lease of events that this replica held; they are delivered again"
         );
+    } else if events > 0 {
+        // As in a rebalance on Kafka.
+        tracing::info!(group, events, "events that this replica held now belong to another");
     }
 }

@@ -13,6 +13,7 @@ use crate::transport::TransportError;
 #[derive(Clone, Copy)]
 pub(super) enum Activity {
     Fetch,
+    ReadAll,
     Settle,
     Mark,
     Renew,
@@ -24,6 +25,7 @@ impl Activity {
     fn describe(self) -> &'static str {
         match self {
             Self::Fetch => "fetch events",
+            Self::ReadAll => "read all of its events",
             Self::Settle => "settle events",
             Self::Mark => "record an attempt",
             Self::Renew => "renew the lease",

@@ -70,6 +70,12 @@ pub trait Feed: Send + Sync + 'static {
         None
     }
 
+    /// Fails while a part of its topics cannot be read, although `fetch` goes on with the rest.
+    /// Asked as often as [`renew`](Self::renew), for the log and the group's health.
+    fn reads_all(&self) -> Result<(), TransportError> {
+        Ok(())
+    }
+
     /// Whether it waits for another replica of an ordered group to go.
     fn is_standing_by(&self) -> bool {
         false

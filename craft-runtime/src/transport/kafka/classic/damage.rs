@@ -27,7 +27,6 @@ pub(super) fn suspect(member: &Member, why: &str) {
     let trusted = state.partitions.values_mut().filter(|partition| partition.gap == Gap::None);
     trusted.for_each(|partition| partition.gap = Gap::Possible);
     state.damage = Some((error, Instant::now() + ERROR_LASTS));
-    member.wake_fetch.notify_one();
 }
 
 /// Reads each gap again. One that compaction or a transaction has left then passes.

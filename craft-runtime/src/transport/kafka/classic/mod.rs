@@ -101,8 +101,7 @@ impl ClassicFeed {
         if idle && state.partitions.values().any(Partition::runs_low) {
             member.want_commit(&mut state);
         }
-        let trouble =
-            if batch.is_empty() { state.trouble().and_then(|()| state.damage()) } else { Ok(()) };
+        let trouble = if batch.is_empty() { state.trouble() } else { Ok(()) };
         let recovered = self.fetch_failed.swap(trouble.is_err(), Ordering::Relaxed);
         trouble.map(|()| (recovered || !batch.is_empty()).then_some(batch))
     }
@@ -237,6 +236,10 @@ impl Feed for ClassicFeed {
     fn position(&self, receipt: Receipt) -> Option<String> {
         let place = *self.member.state().held.entries.get(&receipt)?;
         Some(format!("{}-{}", place.key.1, place.offset))
+    }
+
+    fn reads_all(&self) -> Result<(), TransportError> {
+        self.member.state().damage()
     }
 
     fn is_standing_by(&self) -> bool {

@@ -62,7 +62,7 @@ async fn a_replica_that_lost_its_lease_neither_renews_nor_retries_nor_dead_lette
         }
     };
     steal().await;
-    eventually("the loss is reported", async || logs.text().contains("lost the lease")).await;
+    eventually("the loss is reported", async || logs.text().contains("belong to another")).await;
     let stolen = pending(&redis).await;
     open.send(true).unwrap();
     seen.at_least(3).await;
@@ -189,7 +189,7 @@ async fn no_retry_in_place_follows_the_loss_of_the_lease() {
     redis
         .run::<()>(&format!("XCLAIM {STREAM} g thief 0 {} JUSTID", pending(&redis).await[0].0))
         .await;
-    eventually("the loss is reported", async || logs.text().contains("lost the lease")).await;
+    eventually("the loss is reported", async || logs.text().contains("belong to another")).await;
     open.send(true).unwrap();
     eventually("it lets go", async || bus.health().groups[0].in_flight == 0).await;
     assert_eq!(seen.all().len(), 1);
