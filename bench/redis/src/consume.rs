@@ -137,11 +137,7 @@ pub async fn idle(redis: &RedisServer) {
     bus.shutdown().await.unwrap();
 }
 
-/// Of all threads of this process, on Linux.
+/// Of this process, with its threads that have ended.
 fn cpu_time() -> Duration {
-    let nanos = std::fs::read_dir("/proc/self/task").unwrap().map(|task| {
-        let stat = std::fs::read_to_string(task.unwrap().path().join("schedstat")).unwrap();
-        stat.split(' ').next().unwrap().parse::<u64>().unwrap()
-    });
-    Duration::from_nanos(nanos.sum())
+    rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().unwrap()
 }
