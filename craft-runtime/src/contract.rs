@@ -33,7 +33,7 @@ pub trait ContractExt: Contract + Sized {
         self,
         bus: &Bus,
         group: Group,
-        state: &S,
+        state: S,
         handler: H,
     ) -> Result<(), SubscribeError>
     where
@@ -41,7 +41,6 @@ pub trait ContractExt: Contract + Sized {
         H: FnOnce(S, Event<Self::Payload>) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = Result<(), Failure>> + Send + 'static,
     {
-        let state = state.clone();
         self.subscribe(bus, group, move |event| handler(state, event))
     }
 

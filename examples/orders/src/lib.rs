@@ -15,7 +15,7 @@ pub const RECEIPTS: Group = Group::new("order-receipts");
 
 /// Subscribes every listener of the service.
 pub fn register(bus: &Bus) -> Result<(), SubscribeError> {
-    orders::Placed.subscribe_with(bus, LEDGER, bus, book)?;
+    orders::Placed.subscribe_with(bus, LEDGER, bus.clone(), book)?;
     let mail_server_awake = Arc::new(AtomicBool::new(false));
     orders::Booked.subscribe(bus, RECEIPTS, move |order| async move {
         if !mail_server_awake.swap(true, Ordering::SeqCst) {
