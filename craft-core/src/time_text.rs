@@ -18,8 +18,9 @@ thread_local! {
 pub fn with_time_text<T>(time: DateTime, read: impl FnOnce(&str) -> T) -> T {
     let nanos = time.timestamp_subsec_nanos();
     let second = (time.timestamp(), nanos >= NANOS_PER_SECOND);
-    let mut text = match LAST.take() {
-        Some((last, text)) if last == second => text,
+    // It is gone for a destructor that runs as the thread ends.
+    let mut text = match LAST.try_with(Cell::take) {
+        Ok(Some((last, text))) if last == second => text,
         _ => time.to_rfc3339_opts(SecondsFormat::Secs, true),
     };
     text.pop();
@@ -36,6 +37,6 @@ pub fn with_time_text<T>(time: DateTime, read: impl FnOnce(&str) -> T) -> T {
     let result = read(&text);
     text.truncate(whole);
     text.push('Z');
-    LAST.set(Some((second, text)));
+    let _ = LAST.try_with(|last| last.set(Some((second, text))));
     result
 }

@@ -124,11 +124,12 @@ async fn call(
     subscription: &Arc<Subscription>,
     message: &Message,
 ) -> Option<Result<(), Failure>> {
-    let (timeout, chain) = (pump.group.timeout, pin!(run_chain(subscription, 0, message.clone())));
+    let chain = pin!(HANDLING.scope(message.clone(), run_chain(subscription, 0, message.clone())));
+    let timeout = pump.group.timeout;
     // Biased and lazy: a handler that is done at its first poll costs no timer.
     tokio::select! {
         biased;
-        result = job.observation.around(HANDLING.scope(message.clone(), chain)) => Some(result),
+        result = job.observation.around(chain) => Some(result),
         () = async { sleep(timeout).await } => {
             let error = format!("the handler was cancelled at the group's timeout of {timeout:?}");
             Some(Err(Failure::new(Verdict::Timeout, error)))

@@ -13,7 +13,7 @@ const TIME: &str = "ce-time";
 const VERSION: &str = "ce-schemaversion";
 const CORRELATION_ID: &str = "ce-correlationid";
 
-pub(super) fn write(head: &Head<&str>, payload: Vec<u8>, record: &mut Record) {
+pub(super) fn write_headers(head: &Head<&str>, record: &mut Record) {
     let headers = [
         (CODEC, ByteString::from_static("json")),
         ("ce-specversion", ByteString::from_static("1.0")),
@@ -25,7 +25,6 @@ pub(super) fn write(head: &Head<&str>, payload: Vec<u8>, record: &mut Record) {
         (CORRELATION_ID, head.correlation_id.into()),
     ];
     record.headers.extend(headers.map(|(name, value)| (ByteString::from_static(name), value)));
-    record.body = payload.into();
 }
 
 pub(crate) fn has_id(record: &Record) -> bool {

@@ -36,10 +36,18 @@ pub enum Format {
 impl Format {
     /// Sets the body of `record`, and the headers that this format adds.
     pub(crate) fn write(self, head: &Head<&str>, payload: Vec<u8>, record: &mut Record) {
-        match self {
-            Self::Envelope => record.body = envelope::write(head, payload).into(),
-            Self::Bare => bare::write(head, payload, record),
+        let mut body = match self {
+            Self::Envelope => envelope::write(head, payload),
+            Self::Bare => {
+                bare::write_headers(head, record);
+                payload
+            }
+        };
+        // Spare room stays with the record, and no limit counts it.
+        if body.capacity() > body.len() + body.len() / 4 {
+            body.shrink_to_fit();
         }
+        record.body = body.into();
     }
 
     /// Rewrites a record of this format in another.

@@ -15,7 +15,9 @@ use crate::transport::{
     TransportError,
 };
 
+/// How many settled events wait for a publish to free them, and how large each may be.
 const MAX_SPENT: usize = 4096;
+const MAX_SPENT_SIZE: usize = 2048;
 
 pub(super) struct MemoryFeed {
     group_name: &'static str,
@@ -131,7 +133,7 @@ impl Feed for MemoryFeed {
                 let pending = Pending { stored, attempt, history: History::Clean, due };
                 backlog.put_back(pending, self.ordered);
                 self.group.changed.notify_waiters();
-            } else {
+            } else if stored.size <= MAX_SPENT_SIZE {
                 backlog.spent.push_back(stored);
             }
         }

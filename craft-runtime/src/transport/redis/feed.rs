@@ -129,7 +129,8 @@ impl RedisFeed {
                 group = self.member.group,
                 topic = &*self.topic,
                 events,
-                "pending events were deleted from the stream, and are lost; do not trim with MAXLEN"
+                "pending events were deleted from the stream, and are lost unless another \
+                 replica has handled them; do not trim with MAXLEN"
             );
         }
     }
