@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::config::Address;
 use super::link::{Link, Refusal};
-use super::raw::{Raw, Token, split_error};
+use super::raw::{Raw, Token};
 use super::{delayed, dial, entry, replication};
 use crate::sync::lock;
 use crate::transport::{Record, TransportError};
@@ -172,8 +172,7 @@ impl Appender {
                 raw.reply().await?;
             }
             if let Token::Error(reply) = raw.reply().await? {
-                let (code, detail) = split_error(&reply);
-                refusals.insert(*index, self.link.refusal(&place.address, stream, code, detail));
+                refusals.insert(*index, self.link.refusal(&place.address, stream, &reply));
             }
         }
         Ok(refusals)

@@ -9,7 +9,6 @@ use bytestring::ByteString;
 use redis::cmd;
 
 use super::link::{Link, MAX_REDIRECTS, Remedy};
-use super::raw::split_error;
 use super::reader::{Item, Reader};
 use super::script::millis;
 use super::stream_id::StreamId;
@@ -100,8 +99,7 @@ impl Cursor for RedisCursor {
             match self.read(&mut reader, &mut page).await {
                 Ok(Ok(())) => self.reader = Some(reader),
                 Ok(Err(reply)) => {
-                    let (code, detail) = split_error(&reply);
-                    let refusal = self.link.refusal(&reader.address, &self.stream, code, detail);
+                    let refusal = self.link.refusal(&reader.address, &self.stream, &reply);
                     redirects += 1;
                     if refusal.remedy != Remedy::Moved || redirects > MAX_REDIRECTS {
                         return Err(refusal.error);

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::config::Config;
 use super::link::{Link, Refusal};
-use super::raw::{Raw, Token, split_error};
+use super::raw::{Raw, Token};
 use super::script::Lua;
 use super::{dial, replication};
 use crate::sync::lock;
@@ -56,8 +56,7 @@ async fn replicate(link: &Arc<Link>, index: &str, stream: &str) -> Result<(), Tr
     raw.queue(&[b"EVAL", ADD_ANEW, b"1", index.as_bytes(), stream.as_bytes()]);
     raw.flush(Duration::ZERO).await.map_err(broken)?;
     if let Token::Error(reply) = raw.reply().await.map_err(broken)? {
-        let (code, detail) = split_error(&reply);
-        return Err(link.refusal(&address, index, code, detail).error);
+        return Err(link.refusal(&address, index, &reply).error);
     }
     replication::wait(link, &address, &mut raw).await
 }

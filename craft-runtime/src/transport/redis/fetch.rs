@@ -11,7 +11,6 @@ use tokio::time::{Instant, sleep_until};
 
 use super::feed::{ALONE, Entry, EntryId, RedisFeed};
 use super::link::{Refusal, Remedy};
-use super::raw::split_error;
 use super::reader::{Item, Reader};
 use super::script::{NO_ARGUMENTS, millis};
 use super::{dial, entry};
@@ -121,10 +120,7 @@ impl Fetcher {
         };
         match read(feed, reader, budget, sweep_at, !recovery_due).await {
             Ok(Ok(deliveries)) => Ok(deliveries),
-            Ok(Err(reply)) => {
-                let (code, detail) = split_error(&reply);
-                Err(link.refusal(&reader.address, &feed.member.stream, code, detail))
-            }
+            Ok(Err(reply)) => Err(link.refusal(&reader.address, &feed.member.stream, &reply)),
             Err(error) => Err(dial::unreachable(&reader.address, error).into()),
         }
     }

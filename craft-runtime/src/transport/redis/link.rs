@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 
 use super::config::{Address, Config};
 use super::dial::{self, Meaning};
+use super::raw::split_error;
 use super::{cluster, delayed, replication, sentinel};
 use crate::sync::lock;
 use crate::transport::TransportError;
@@ -175,7 +176,12 @@ impl Link {
     }
 
     /// Learns from an error reply, and says what to do about it.
-    pub fn refusal(&self, from: &Address, stream: &str, code: &str, detail: &str) -> Refusal {
+    pub fn refusal(&self, from: &Address, stream: &str, reply: &str) -> Refusal {
+        let (code, detail) = split_error(reply);
+        self.refusal_by_code(from, stream, code, detail)
+    }
+
+    fn refusal_by_code(&self, from: &Address, stream: &str, code: &str, detail: &str) -> Refusal {
         let meaning = dial::meaning(code, detail);
         let target = || detail.rsplit(' ').next().and_then(Address::parse);
         let remedy = match meaning {
@@ -217,7 +223,8 @@ impl Link {
     ) -> Result<T, Refusal> {
         match replies.pop().unwrap_or(Value::Nil) {
             Value::ServerError(error) => {
-                Err(self.refusal(from, stream, error.code(), error.details().unwrap_or_default()))
+                let detail = error.details().unwrap_or_default();
+                Err(self.refusal_by_code(from, stream, error.code(), detail))
             }
             reply => T::from_redis_value(reply).map_err(|_| {
                 let odd = format!("Redis at {from} sent a reply of an odd shape");

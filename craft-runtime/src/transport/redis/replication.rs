@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::config::Address;
 use super::link::Link;
-use super::raw::{Raw, Token, split_error};
+use super::raw::{Raw, Token};
 use super::{cluster, dial, sentinel};
 use crate::sync::lock;
 use crate::transport::TransportError;
@@ -97,8 +97,7 @@ pub(super) async fn wait(
             Token::Integer(acked) if acked >= wanted as i64 => return Ok(()),
             Token::Integer(_) if started.elapsed() < link.config.timeout => {}
             Token::Error(reply) => {
-                let (code, detail) = split_error(&reply);
-                return Err(link.refusal(address, "", code, detail).error);
+                return Err(link.refusal(address, "", &reply).error);
             }
             _ => return Err(unconfirmed(wanted)),
         }
