@@ -125,6 +125,7 @@ impl Feed for MemoryFeed {
             let mut held = lock(&self.held);
             outcomes.iter().filter_map(|(id, end)| Some((held.entries.remove(id)?, end))).collect()
         };
+        let mut freed = Vec::new();
         let mut backlog = lock(&self.group.backlog);
         backlog.held -= settled.len();
         for (Pending { stored, .. }, outcome) in settled {
@@ -135,13 +136,16 @@ impl Feed for MemoryFeed {
                 self.group.changed.notify_waiters();
             } else if stored.size <= MAX_SPENT_SIZE {
                 backlog.spent.push_back(stored);
+            } else {
+                freed.push(stored);
             }
         }
         // No more than the backlog, so that an idle topic keeps none.
         let excess = backlog.spent.len().saturating_sub(backlog.unread.len().min(MAX_SPENT));
-        let excess: Vec<_> = backlog.spent.drain(..excess).collect();
+        freed.extend(backlog.spent.drain(..excess));
+        // Publishers wait for the lock, so nothing is freed under it.
         drop(backlog);
-        drop(excess);
+        drop(freed);
         Ok(())
     }
 
